@@ -1,0 +1,83 @@
+"""The base of detectors, threshold rules and explainers: typed settings and plain state."""
+
+import functools
+import typing
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, TypeAlias
+
+from annotated_types import Ge, Gt, Le
+
+from oddspan.core.errors import InputError, unknown_name
+
+PositiveInt: TypeAlias = Annotated[int, Ge(1)]
+NonNegativeInt: TypeAlias = Annotated[int, Ge(0)]
+PositiveFloat: TypeAlias = Annotated[float, Gt(0)]
+NonNegativeFloat: TypeAlias = Annotated[float, Ge(0)]
+Share: TypeAlias = Annotated[float, Ge(0), Le(1)]
+
+State: TypeAlias = dict[str, Any]
+"""NumPy arrays and JSON values, nested in any lists and dicts."""
+
+
+class Component:
+    """Settings are annotated class attributes with defaults; keywords override them.
+
+    What a component learns goes in attributes whose names end in an underscore. Those are its
+    state, and must be arrays or JSON values unless ``state`` and ``restore`` are overridden.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        types = self.setting_types()
+        for name, value in settings.items():
+            if name not in types:
+                raise unknown_name("setting", name, types)
+            setattr(self, name, _validated(name, types[name], value))
+
+    @classmethod
+    @functools.cache
+    def setting_types(cls) -> dict[str, Any]:
+        """The annotation of each setting."""
+        return {
+            name: hint
+            for name, hint in typing.get_type_hints(cls, include_extras=True).items()
+            if name == name.strip("_") and typing.get_origin(hint) is not ClassVar
+        }
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The value of each setting, defaults included."""
+        return {name: getattr(self, name) for name in self.setting_types()}
+
+    def state(self) -> State:
+        """What was learned, as arrays and JSON values."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name.endswith("_") and not name.startswith("_")
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Take back what ``state`` gave."""
+        vars(self).update({name: value for name, value in state.items() if name.endswith("_")})
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        return f"{type(self).__name__}({settings})"
+
+
+def _validated(name: str, hint: Any, value: Any) -> Any:
+    # Imported here because it costs a tenth of a second, and defaults need no checking.
+    from pydantic import ValidationError
+
+    try:
+        return _adapter(hint).validate_python(value)
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"].replace("Input should", "it should")
+        raise InputError(f"The setting {name} cannot be {value!r}: {reason}.") from None
+
+
+@functools.cache
+def _adapter(hint: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(hint, config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))

@@ -1,0 +1,63 @@
+"""Row ranges, and the one conversion between them and the user's inclusive times."""
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.types import Bools, Floats, Ints, Spans
+
+
+def spans_of(flags: Bools) -> Spans:
+    """The maximal runs of true rows."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges.astype(np.int64).reshape(-1, 2)
+
+
+def flags_of(spans: Spans, rows: int) -> Bools:
+    """Which of ``rows`` rows lie in any span. Spans may overlap."""
+    steps = np.zeros(rows + 1, dtype=np.int32)
+    np.add.at(steps, spans[:, 0], 1)
+    np.add.at(steps, spans[:, 1], -1)
+    return np.cumsum(steps[:-1], dtype=np.int32) > 0
+
+
+def span_peaks(scores: Floats, spans: Spans) -> Floats:
+    """The highest score in each non-empty span."""
+    return np.maximum.reduceat(np.append(scores, 0.0), spans.ravel())[::2]
+
+
+def spans_to_times(ordered_times: pd.Index, spans: Spans) -> pd.DataFrame:
+    """An event table, ``start`` and ``end`` both included, from non-empty spans of rows."""
+    return pd.DataFrame(
+        {"start": ordered_times[spans[:, 0]], "end": ordered_times[spans[:, 1] - 1]}
+    )
+
+
+def times_to_spans(ordered_times: pd.Index, events: pd.DataFrame) -> Spans:
+    """The rows of each event in a table. An event that holds no row gives an empty span."""
+    if events.empty:
+        return np.empty((0, 2), dtype=np.int64)
+    starts = _comparable(ordered_times, events["start"])
+    ends = _comparable(ordered_times, events["end"])
+    times = _comparable(ordered_times, ordered_times)
+    return np.column_stack(
+        [times.searchsorted(starts, side="left"), times.searchsorted(ends, side="right")]
+    ).astype(np.int64)
+
+
+def labels_of(times: pd.Index, events: pd.DataFrame) -> Ints:
+    """A label for each row, in the rows' own order: 0, or the ``type`` of the event that holds it.
+
+    Events without a ``type`` column are of type 1. Where events overlap, the later one wins.
+    """
+    order = np.argsort(times, kind="stable")
+    types = events["type"] if "type" in events else np.ones(len(events), dtype=np.int64)
+    labels = np.zeros(len(times), dtype=np.int64)
+    for (start, stop), kind in zip(times_to_spans(times[order], events), types, strict=True):
+        labels[order[start:stop]] = kind
+    return labels
+
+
+def _comparable(like: pd.Index, times: pd.Index | pd.Series) -> pd.Index:
+    # pandas refuses to search datetimes for values of a finer unit.
+    index = pd.Index(times)
+    return index.as_unit("ns") if isinstance(like, pd.DatetimeIndex) else index

@@ -1,0 +1,47 @@
+"""The one in-memory form of a user's data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from oddspan.core.errors import InputError, listed
+from oddspan.core.types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Numeric channels over time, one row for each input row, in input order.
+
+    ``values`` has shape (rows, channels), with NaN where a reading is missing and no infinities.
+    It may share memory with the caller's array, so nothing writes to it. ``times`` holds
+    datetimes or numbers, as the user gave them; it may be unordered or repeat. ``notes`` says
+    what reading skipped or changed.
+    """
+
+    values: Floats
+    channels: tuple[str, ...]
+    times: pd.Index
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: slice | Ints | Bools) -> Series:
+        """The given rows."""
+        return replace(self, values=self.values[rows], times=self.times[rows])
+
+    def select(self, channels: tuple[str, ...]) -> Series:
+        """The named channels, in the order given."""
+        if channels == self.channels:
+            return self
+        position = {name: column for column, name in enumerate(self.channels)}
+        absent = [repr(name) for name in channels if name not in position]
+        if absent:
+            raise InputError(
+                f"The data lacks the column {listed(absent)}, which the training data has. "
+                f"Its numeric columns are: {listed(self.channels)}."
+            )
+        columns = [position[name] for name in channels]
+        return replace(self, values=self.values[:, columns], channels=channels)

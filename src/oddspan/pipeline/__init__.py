@@ -1,0 +1,1 @@
+"""Preparation, detector, threshold and explainer, put together."""
