@@ -1,0 +1,19 @@
+"""Explainers: the contract, and every built-in one by name."""
+
+from oddspan.core.registry import Registry
+from oddspan.explainers.base import Anomaly, Explainer, Explanation
+
+_BUILTIN = {
+    "auto": "auto.explainer:Auto",
+    "peak": "peak:Peak",
+    "exstream": "exstream:Exstream",
+    "macrobase": "macrobase:MacroBase",
+    "tree": "tree:Tree",
+    "lime": "lime:Lime",
+}
+
+EXPLAINERS: Registry[Explainer] = Registry(
+    "explainer", Explainer, {name: f"{__name__}.{place}" for name, place in _BUILTIN.items()}
+)
+
+__all__ = ["EXPLAINERS", "Anomaly", "Explainer", "Explanation"]

@@ -1,0 +1,103 @@
+"""The contract of an explainer: what it is given, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.component import Component, NonNegativeInt
+from oddspan.core.errors import InputError
+from oddspan.core.types import Bools, Floats
+from oddspan.explainers.rules import Rule
+
+Scorer: TypeAlias = Callable[[Floats], Floats]
+"""Gives a score to each row of an array of consecutive rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Anomaly:
+    """One range to explain, and the rows taken to be normal around it.
+
+    Each array has shape (rows, channels), is in time order and in the user's units, and may hold
+    NaN. Only ``rows`` is never empty. Nothing may write to them.
+    """
+
+    channels: tuple[str, ...]
+    rows: Floats
+    before: Floats
+    after: Floats
+    training: Floats
+    scorer: Scorer | None = None
+
+    @cached_property
+    def normal(self) -> Floats:
+        """The rows to compare with: those before, or others too if there are fewer than two."""
+        if len(self.before) >= 2:
+            return self.before
+        return np.concatenate([self.training, self.before, self.after])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Why a range is odd. ``str()`` gives it as a sentence in the user's units.
+
+    ``weights`` holds a finite number for each of the channels in ``names``, higher for the more
+    responsible. ``columns`` are the positions of the few that the explanation uses.
+    """
+
+    names: tuple[str, ...]
+    weights: Floats
+    columns: tuple[int, ...]
+    sentence: str
+    rule: Rule | None = None
+    normal_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def importance(self) -> pd.Series:
+        """A score for each channel, by name, in the data's order."""
+        return pd.Series(self.weights, index=list(self.names), name="importance")
+
+    @property
+    def ranking(self) -> list[str]:
+        """Every channel's name, most responsible first."""
+        return [self.names[column] for column in np.argsort(-self.weights, kind="stable")]
+
+    @property
+    def channels(self) -> list[str]:
+        """The names of the few channels that the explanation uses."""
+        return [self.names[column] for column in self.columns]
+
+    def predict(self, data: Any) -> Bools:
+        """Whether the rule flags each row of a path, frame or array. Channels match by name."""
+        from oddspan.io import read_series
+
+        if self.rule is None:
+            raise InputError(
+                "This explanation ranks channels and has no rule to predict with. "
+                "The methods auto, exstream, macrobase and tree give rules."
+            )
+        used = tuple(self.names[column] for column in self.rule.columns)
+        return self.rule.flags(read_series(data).select(used).values)
+
+    def __str__(self) -> str:
+        return self.sentence
+
+    def __repr__(self) -> str:
+        return f"<Explanation: {self.sentence}>"
+
+
+class Explainer(Component, ABC):
+    """Says which channels make a range odd, and how."""
+
+    needs_scorer: ClassVar[bool] = False
+    """If true, it explains a detector's score, and ``Anomaly.scorer`` must be given."""
+
+    seed: NonNegativeInt = 0
+
+    @abstractmethod
+    def explain(self, anomaly: Anomaly) -> Explanation:
+        """Explain one range. Changes no state."""

@@ -1,0 +1,49 @@
+"""From a series and its events to one explanation each."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from oddspan.core.events import flags_of
+from oddspan.core.types import Floats, Ints, Spans
+from oddspan.explainers.base import Anomaly, Explainer, Explanation, Scorer
+
+CONTEXT_ROWS = 4096
+"""The most normal rows on either side of an event that an explainer gets."""
+
+
+def explain_events(
+    explainer: Explainer,
+    values: Floats,
+    spans: Spans,
+    channels: Sequence[str],
+    reference: Floats | None = None,
+    scorer: Scorer | None = None,
+) -> list[Explanation]:
+    """Explain each non-empty span of time-ordered rows. ``reference`` holds training rows."""
+    found = anomalies_of(values, spans, channels, reference, scorer)
+    return [explainer.explain(anomaly) for anomaly in found]
+
+
+def anomalies_of(
+    values: Floats,
+    spans: Spans,
+    channels: Sequence[str],
+    reference: Floats | None = None,
+    scorer: Scorer | None = None,
+) -> Iterator[Anomaly]:
+    """Each span with its context: the nearest rows on either side that lie in no span."""
+    names = tuple(channels)
+    training = values[:0] if reference is None else reference
+    normal = np.flatnonzero(~flags_of(spans, len(values)))
+    for (start, stop), place in zip(spans, np.searchsorted(normal, spans[:, 0]), strict=True):
+        before = _take(values, normal[max(place - CONTEXT_ROWS, 0) : place])
+        after = _take(values, normal[place : place + CONTEXT_ROWS])
+        yield Anomaly(names, values[start:stop], before, after, training, scorer)
+
+
+def _take(values: Floats, rows: Ints) -> Floats:
+    """The given rising rows, without a copy when they are consecutive."""
+    if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
+        return values[rows[0] : rows[-1] + 1]
+    return values[rows]
