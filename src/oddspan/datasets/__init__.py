@@ -1,0 +1,15 @@
+"""Labelled collections of signals: their loaders, their downloads and a synthetic suite."""
+
+from oddspan.datasets.base import Dataset, Signal, SignalSource, load_group
+from oddspan.datasets.lookup import DATASETS, ORIONBENCH, data_folder, find
+
+__all__ = [
+    "DATASETS",
+    "ORIONBENCH",
+    "Dataset",
+    "Signal",
+    "SignalSource",
+    "data_folder",
+    "find",
+    "load_group",
+]

@@ -1,0 +1,49 @@
+"""Finding a dataset by name, and the folder that holds the data."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from oddspan.core.registry import Registry
+from oddspan.datasets.base import Dataset
+
+_ORIONBENCH = {
+    "MSL": "orionbench:Msl",
+    "SMAP": "orionbench:Smap",
+    "UCR": "orionbench:Ucr",
+    "YAHOOA1": "orionbench:YahooA1",
+    "YAHOOA2": "orionbench:YahooA2",
+    "YAHOOA3": "orionbench:YahooA3",
+    "YAHOOA4": "orionbench:YahooA4",
+    "artificialWithAnomaly": "orionbench:NabArtificial",
+    "realAWSCloudwatch": "orionbench:NabAws",
+    "realAdExchange": "orionbench:NabAdExchange",
+    "realTraffic": "orionbench:NabTraffic",
+    "realTweets": "orionbench:NabTweets",
+}
+_OTHERS = {
+    "SMD": "servers:Smd",
+    "ASD": "servers:Asd",
+}
+
+ORIONBENCH = tuple(_ORIONBENCH)
+DATASETS: Registry[Dataset] = Registry(
+    "dataset",
+    Dataset,
+    {name: f"oddspan.datasets.{target}" for name, target in (_ORIONBENCH | _OTHERS).items()},
+)
+
+
+def data_folder(given: str | os.PathLike[str] | None = None) -> Path:
+    """The folder given, else ``ODDSPAN_DATA``, else the user's cache folder."""
+    chosen = given or os.environ.get("ODDSPAN_DATA")
+    if not chosen:
+        from platformdirs import user_cache_path
+
+        return user_cache_path("oddspan", appauthor=False) / "data"
+    return Path(chosen).expanduser().absolute()
+
+
+def find(name: str, data_dir: str | os.PathLike[str] | None = None, **settings: Any) -> Dataset:
+    """A dataset by short name or as ``module:Class``, or a folder of labelled files by its path."""
+    return DATASETS.get(name)(data_folder(data_dir), **settings)
