@@ -1,10 +1,12 @@
 """Labelled collections of signals: their loaders, their downloads and a synthetic suite."""
 
+from oddspan.datasets import synthetic
 from oddspan.datasets.base import Dataset, Signal, SignalSource, load_group
-from oddspan.datasets.lookup import DATASETS, ORIONBENCH, data_folder, find
+from oddspan.datasets.lookup import DATASETS, DEMO, ORIONBENCH, data_folder, find
 
 __all__ = [
     "DATASETS",
+    "DEMO",
     "ORIONBENCH",
     "Dataset",
     "Signal",
@@ -12,4 +14,5 @@ __all__ = [
     "data_folder",
     "find",
     "load_group",
+    "synthetic",
 ]

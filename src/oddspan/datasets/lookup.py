@@ -21,16 +21,26 @@ _ORIONBENCH = {
     "realTraffic": "orionbench:NabTraffic",
     "realTweets": "orionbench:NabTweets",
 }
+_DEMO = {
+    "demo-single": "synthetic.suite:SingleChannel",
+    "demo-multi": "synthetic.suite:ManyChannels",
+}
 _OTHERS = {
+    "TSB-AD-U": "tsb_ad:Univariate",
+    "TSB-AD-M": "tsb_ad:Multivariate",
     "SMD": "servers:Smd",
     "ASD": "servers:Asd",
 }
 
+DEMO = tuple(_DEMO)
 ORIONBENCH = tuple(_ORIONBENCH)
 DATASETS: Registry[Dataset] = Registry(
     "dataset",
     Dataset,
-    {name: f"oddspan.datasets.{target}" for name, target in (_ORIONBENCH | _OTHERS).items()},
+    {
+        name: f"oddspan.datasets.{target}"
+        for name, target in (_DEMO | _ORIONBENCH | _OTHERS).items()
+    },
 )
 
 
