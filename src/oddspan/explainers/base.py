@@ -1,8 +1,8 @@
 """The contract of an explainer: what it is given, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, TypeAlias
 
@@ -12,6 +12,7 @@ import pandas as pd
 from oddspan.core.component import Component, NonNegativeInt
 from oddspan.core.errors import InputError
 from oddspan.core.types import Bools, Floats
+from oddspan.explainers.readings import present, usual_range
 from oddspan.explainers.rules import Rule
 
 Scorer: TypeAlias = Callable[[Floats], Floats]
@@ -39,6 +40,26 @@ class Anomaly:
         if len(self.before) >= 2:
             return self.before
         return np.concatenate([self.training, self.before, self.after])
+
+    @cached_property
+    def extents(self) -> Floats:
+        """Each channel's highest reading less its lowest, over all four parts."""
+        parts = [part for part in (self.rows, self.before, self.after, self.training) if len(part)]
+        high = np.fmax.reduce([np.fmax.reduce(part) for part in parts])
+        low = np.fmin.reduce([np.fmin.reduce(part) for part in parts])
+        return np.nan_to_num(high - low)
+
+    def filled(self, values: Floats) -> Floats:
+        """The values with each missing reading replaced by its channel's normal median."""
+        missing = np.isnan(values)
+        if not missing.any():
+            return values
+        return np.where(missing, pd.DataFrame(self.normal).median().fillna(0).to_numpy(), values)
+
+    def normal_ranges(self, columns: Iterable[int]) -> dict[str, tuple[float, float]]:
+        """The usual range of each of the columns that has a normal reading."""
+        readings = {self.channels[column]: present(self.normal[:, column]) for column in columns}
+        return {name: usual_range(found) for name, found in readings.items() if len(found)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,3 +122,14 @@ class Explainer(Component, ABC):
     @abstractmethod
     def explain(self, anomaly: Anomaly) -> Explanation:
         """Explain one range. Changes no state."""
+
+    def variants(self, anomaly: Anomaly, count: int, rng: np.random.Generator) -> list[Explanation]:
+        """Explanations of slightly changed input, to measure stability: 80% of each part."""
+
+        def most(rows: Floats) -> Floats:
+            return rows[np.sort(rng.permutation(len(rows))[: max(1, len(rows) * 4 // 5)])]
+
+        return [
+            self.explain(replace(anomaly, rows=most(anomaly.rows), before=most(anomaly.before)))
+            for _ in range(count)
+        ]

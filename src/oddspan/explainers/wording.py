@@ -25,6 +25,12 @@ def extent(low: str, high: str) -> str:
     return low if low == high else f"{low} to {high}"
 
 
+def joined(phrases: list[str], word: str, most: int = 5) -> str:
+    """Phrases joined by "and" or "or", cut short when there are many."""
+    rest = [f"{len(phrases) - most:,} more"] if len(phrases) > most else []
+    return f" {word} ".join(phrases[:most] + rest)
+
+
 def roundest(low: float, high: float) -> float:
     """The number with fewest digits strictly between two others, and nearest to their middle."""
     middle = low / 2 + high / 2
