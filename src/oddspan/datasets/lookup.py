@@ -25,9 +25,15 @@ _DEMO = {
     "demo-single": "synthetic.suite:SingleChannel",
     "demo-multi": "synthetic.suite:ManyChannels",
 }
-_OTHERS = {
+_BUILTIN = {
+    **_DEMO,
+    **_ORIONBENCH,
     "TSB-AD-U": "tsb_ad:Univariate",
     "TSB-AD-M": "tsb_ad:Multivariate",
+    "exathlon": "exathlon.traces:Exathlon",
+    "exathlon-injected": "exathlon.injected:Injected",
+    "features8": "exathlon.extracts:Features8",
+    "features19": "exathlon.extracts:Features19",
     "SMD": "servers:Smd",
     "ASD": "servers:Asd",
 }
@@ -37,10 +43,7 @@ ORIONBENCH = tuple(_ORIONBENCH)
 DATASETS: Registry[Dataset] = Registry(
     "dataset",
     Dataset,
-    {
-        name: f"oddspan.datasets.{target}"
-        for name, target in (_DEMO | _ORIONBENCH | _OTHERS).items()
-    },
+    {name: f"oddspan.datasets.{target}" for name, target in _BUILTIN.items()},
 )
 
 

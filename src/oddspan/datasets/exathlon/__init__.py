@@ -1,0 +1,1 @@
+"""Exathlon: traces of Spark applications, raw or as extracts, and its learning settings."""
