@@ -1,0 +1,38 @@
+"""Files and frames in, tables out: the one place where input is taken.
+
+Names load on first use, so that the command line can list `ReadOptions` without pandas.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from oddspan.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    from oddspan.io.events import parse_time, read_events
+    from oddspan.io.series import read_groups, read_labelled, read_series
+    from oddspan.io.table import read_table
+    from oddspan.io.write import check_outputs, iso_times, to_json, write_csv
+
+__all__ = [
+    "ReadOptions",
+    "check_outputs",
+    "iso_times",
+    "parse_time",
+    "read_events",
+    "read_groups",
+    "read_labelled",
+    "read_series",
+    "read_table",
+    "to_json",
+    "write_csv",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for module in ("table", "series", "events", "write"):
+            if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
+                globals()[name] = found
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,37 @@
+"""How much input is accepted."""
+
+from oddspan.core.errors import InputError
+
+MAX_ROWS = 100_000_000
+MAX_CHANNELS = 20_000
+MAX_CELLS = 1_000_000_000
+MAX_LINE_LENGTH = 4 * 2**20
+MAX_UNPACKED_BYTES = 8 * 2**30
+# Tables pack 5 to 100 times. Past this ratio, an archive was made to exhaust its reader.
+MAX_PACKING_RATIO = 500
+_ALWAYS_UNPACKED_BYTES = 128 * 2**20
+
+
+def check_shape(rows: int, columns: int) -> None:
+    """Refuse a table that is past a limit."""
+    for count, limit, what in (
+        (columns, MAX_CHANNELS, "columns"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise InputError(
+                f"The table has at least {count:,} {what}, and the limit is {limit:,}. "
+                "Split it into parts."
+            )
+
+
+def check_unpacked(unpacked_bytes: int, packed_bytes: int) -> None:
+    """Refuse an archive that unpacks to more than the limit."""
+    by_ratio = max(_ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes)
+    limit = min(MAX_UNPACKED_BYTES, by_ratio)
+    if unpacked_bytes > limit:
+        raise InputError(
+            f"It unpacks to more than {limit // 2**20:,} MiB, the limit for an archive of its "
+            "size. If you trust it, unpack it yourself."
+        )

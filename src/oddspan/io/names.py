@@ -1,0 +1,79 @@
+"""What a column's name says about it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from oddspan.core.errors import unknown_name
+
+_STAMP = re.compile(
+    r"(\w+_)?(time_?stamp|date_?time|zeitstempel)(_\w+)?"
+    r"|(ts|ds|date|datum|fecha|epoch|unix)(_?(time|utc|local|s|seconds|ms|millis|us|ns))*"
+)
+_MAYBE_TIME = re.compile(
+    r"(t|(elapsed_|utc_|local_|event_)?time|zeit|uhrzeit|tiempo|hora|temps|heure|elapsed|seconds"
+    r"|(time_?)?step|tick|sample|frame|cycle|period|year|month|week|day|hour|minute)"
+    r"(_(utc|local|index|idx|s|secs?|seconds|ms|us|ns|min|minutes|h|hours|days))?"
+)
+_IDENTIFIER = re.compile(r"(\w+_)?(id|uuid)|index|idx|row(_(no|number))?|serial_(no|number)|")
+_LABEL = re.compile(
+    r"(\w+_)?labels?|(is_?)?(anomaly|anomalous|outlier|attack)(_(flag|type|class))?"
+    r"|normal_attack|(ground_?)?truth|y_true|class|changepoint"
+)
+_UNNAMED = re.compile(r"Unnamed: \d+")
+
+
+def plain(name: str) -> str:
+    """A name in lower case with words joined by underscores: "Time (ms)" gives "time_ms"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def is_stamp(name: str) -> bool:
+    """Whether the name can only mean a point in time."""
+    return bool(_STAMP.fullmatch(plain(name)))
+
+
+def may_be_time(name: str) -> bool:
+    """Whether the name can mean time. "time" and "t" also name latencies and temperatures."""
+    return is_stamp(name) or bool(_MAYBE_TIME.fullmatch(plain(name)))
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether the header left this column's name blank."""
+    return bool(_UNNAMED.fullmatch(name))
+
+
+def is_identifier(name: str) -> bool:
+    """Whether the name is that of an ID or a row counter."""
+    return name == "Unnamed: 0" or bool(_IDENTIFIER.fullmatch(plain(name)))
+
+
+def is_label(name: str) -> bool:
+    """Whether the name is that of a column of known anomalies."""
+    return bool(_LABEL.fullmatch(plain(name)))
+
+
+def distinct_names(header: Iterable[object]) -> list[str]:
+    """Trimmed names, with blanks and repeats told apart as pandas does."""
+    names: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for position, cell in enumerate(header):
+        parts = cell if isinstance(cell, tuple) else (cell,)
+        name = base = ".".join(map(str, parts)).strip() or f"Unnamed: {position}"
+        while name in names:
+            repeats[base] += 1
+            name = f"{base}.{repeats[base]}"
+        names[name] = None
+    return list(names)
+
+
+def find_name(wanted: str, names: Iterable[str], kind: str = "column") -> str:
+    """The name that the user means, in any letter case."""
+    known = list(names)
+    if wanted in known:
+        return wanted
+    alike = [name for name in known if name.casefold() == wanted.strip().casefold()]
+    if len(alike) != 1:
+        raise unknown_name(kind, wanted, known)
+    return alike[0]

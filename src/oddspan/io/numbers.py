@@ -1,0 +1,153 @@
+"""Numbers as people and spreadsheets write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddspan.core.errors import InputError, listed
+from oddspan.core.types import Floats
+
+MISSING = frozenset(
+    {"", "-", "--", "\u2013", "\u2014", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat"}
+    | {"null", "none", "nil", "\\n", "undefined"}
+)
+_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(f"{sign}inf")
+    for sign in ("", "+", "-")
+    for word in ("inf", "infinity", "\u221e")
+}
+_DRESSED = re.compile(
+    r"(?P<before>[-+(]?)\s?(?P<currency>[$€£¥₹]?)\s?(?P<sign>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?(?P<after>[-)]?)"
+    r"\s?(?P<unit>[%$€£¥₹]|°?[^\W\d_]{1,5}(?:/[^\W\d_]{1,3})?)?"
+)
+_DIGITS = {
+    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{group}' ]\d\d\d?)*[{group}' ]\d{{3}})([{mark}]\d*)?")
+    for mark, group in (".,", ",.")
+}
+_SAMPLE = 200
+
+
+def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
+    """A cell's value and unit; NaN if it says that there is no value; None if it is no number."""
+    text = unicodedata.normalize("NFKC", text).strip()
+    if text.lower() in MISSING:
+        return math.nan, ""
+    text = text.replace("\u2212", "-").replace("\u2013", "-").replace("\u2019", "'")
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()], ""
+    parts = _DRESSED.fullmatch(text)
+    if not parts or not _DIGITS[decimal].fullmatch(parts["digits"]):
+        return None
+    if (parts["before"] == "(") != (parts["after"] == ")"):
+        return None
+    digits = re.sub(rf"[^\d{decimal}]", "", parts["digits"]).replace(",", ".")
+    size = float(digits + (parts["exponent"] or ""))
+    negative = parts["before"] == "-" or parts["sign"] or parts["after"]
+    return -size if negative else size, parts["currency"] or parts["unit"] or ""
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that most of the telling cells show, or None if none tells."""
+    lead = 0
+    for cell in cells:
+        if "," in cell or "." in cell:
+            lead += (parse_number(cell, ".") is None) - (parse_number(cell, ",") is None)
+    return None if lead == 0 else "," if lead > 0 else "."
+
+
+def ambiguous_number(cell: str) -> InputError:
+    """The error for a number such as 1,234 where nothing else tells the decimal mark."""
+    return InputError(
+        f"{cell!r} is ambiguous: its mark may set off thousands or decimals. "
+        "Name the decimal mark with --decimal . or --decimal ,"
+    )
+
+
+def as_text(column: pd.Series | pd.Index) -> pa.Array:
+    """A column's cells as trimmed text, with "" where one is missing."""
+    text = pa.array(pd.Series(column, copy=False).astype("string[pyarrow]"))
+    if isinstance(text, pa.ChunkedArray):
+        text = text.combine_chunks()
+    return pc.utf8_trim_whitespace(pc.fill_null(text, ""))
+
+
+def sample_of(column: pd.Series) -> list[str]:
+    """Some filled cells as text, from all along a column."""
+    filled = column.dropna()
+    cells = as_text(filled.iloc[:: max(1, len(filled) // _SAMPLE) | 1]).to_pylist()
+    return [cell for cell in cells if cell.lower() not in MISSING]
+
+
+def is_text(column: pd.Series) -> bool:
+    """Whether a column has yet to be parsed."""
+    return column.dtype.kind in "OSU"
+
+
+def to_numbers(column: pd.Series, decimal: str | None, notes: list[str]) -> Floats | None:
+    """A text column's values, or None if it does not hold numbers. Stray cells become NaN."""
+    sample = sample_of(column)
+    if sample and not any(parse_number(cell, mark) for cell in sample for mark in ".,"):
+        return None
+    if column.dtype == object:
+        # A workbook's true numbers do not follow the decimal mark of its text cells.
+        typed = np.fromiter((isinstance(cell, float | int | Decimal) for cell in column), bool)
+        if typed.any():
+            values = np.full(len(column), np.nan)
+            values[typed] = column[typed].astype(float)
+            values[~typed], strays = _parse(column[~typed], decimal, notes)
+            return _unless_text(column, values, strays, notes)
+    return _unless_text(column, *_parse(column, decimal, notes), notes)
+
+
+def _parse(column: pd.Series, decimal: str | None, notes: list[str]) -> tuple[Floats, pa.Array]:
+    """The values of text cells, and the cells that are not numbers."""
+    text = as_text(column)
+    mark = decimal or decimal_mark(sample_of(column))
+    bare = pc.match_substring_regex(text, rf"^-?\d+([{mark or '.'}]\d+)?([eE][-+]?\d+)?$")
+    values = np.full(len(text), np.nan)
+    rows = bare.to_numpy(zero_copy_only=False)
+    values[rows] = pc.replace_substring(text.filter(bare), ",", ".").cast(pa.float64())
+
+    rest = text.filter(pc.invert(bare)).dictionary_encode()
+    spellings = rest.dictionary.to_pylist()
+    if mark is None and (mark := decimal_mark(spellings)) is None:
+        for cell in spellings:
+            if "," in cell and parse_number(cell, ","):
+                raise ambiguous_number(cell)
+    parsed = [parse_number(cell, mark or ".") for cell in spellings]
+    units = sorted({number[1] for number in parsed if number} - {""})
+    if len(units) > 1 or (units and units[0].isalpha() and rows.mean() > 0.5):
+        # 900 MB and 1.2 GB, or 950 and 1.2k, are not on one scale.
+        if rows.mean() <= 0.5:
+            notes.append(f"Column {column.name!r} mixes units ({listed(units)}).")
+            return np.full(len(text), np.nan), text
+        parsed = [number if number and not number[1] else None for number in parsed]
+    which = rest.indices.to_numpy()
+    values[~rows] = np.array([number[0] if number else np.nan for number in parsed])[which]
+    stray = np.array([number is None for number in parsed], dtype=bool)
+    return values, rest.dictionary.take(which[stray[which]])
+
+
+def _unless_text(
+    column: pd.Series, values: Floats, strays: pa.Array, notes: list[str]
+) -> Floats | None:
+    if not len(strays):
+        return values
+    numbers, words = values[~np.isnan(values)], strays.unique()
+    # A sensor may say "offline" most of the time, but in few words beside its many readings.
+    if len(numbers) < len(strays) and len(pd.unique(numbers)) < 5 * len(words):
+        return None
+    examples = listed((repr(word[:30]) for word in words[:4].to_pylist()), 3).partition(" and ")[0]
+    notes.append(
+        f"Column {column.name!r} has {len(strays):,} cell(s) that are not numbers ({examples}); "
+        "they count as missing."
+    )
+    return values

@@ -1,0 +1,252 @@
+"""Dates and times as people and programs write them.
+
+Anything but ISO 8601 is cut into a date, a clock time and a zone. Each has few distinct
+spellings, which are parsed once, so a column may mix formats and still be read quickly.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import date, datetime, timedelta, timezone
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from oddspan.core.errors import InputError
+from oddspan.core.types import Floats
+
+_OFFSET = r"[+-]\d\d(?::?\d\d)?"
+_PARTS = (
+    r"^(?P<before>.*?)(?:(?:^|T|[ ,_:]+)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?P<fraction>[.,]\d+)?"
+    r"[ \x{202f}]?(?P<half>[AaPp]\.?[Mm]\.?)?"
+    rf" ?(?P<zone>(?:UTC|GMT)?{_OFFSET}|Z|[A-Z]{{2,4}}T|[A-Z]ST|UTC)?(?P<after> .*)?)?$"
+)
+_PARTS_OF_ONE = re.compile(_PARTS.replace(r"\x{202f}", "\u202f"))
+_YEAR_LAST = re.compile(r"(?:[A-Za-z]{3,9},? )?(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+_YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)日?")
+_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- ](\d{4})")
+_WEEK = re.compile(r"\d{4}-W\d\d(-\d)?")
+_MONTH = re.compile(r"\d{4}[-/]\d\d|\d\d?/\d{4}|(19|20)\d{6}|.*[A-Za-z]{3}.*")
+_ZONE_HOURS = {
+    "Z": 0,
+    "UTC": 0,
+    "GMT": 0,
+    "WET": 0,
+    "BST": 1,
+    "WEST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "AEST": 10,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "CST": -6,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
+}
+_DAY = 86_400
+_EPOCH = date(1970, 1, 1)
+
+
+def _parts(cell: str) -> re.Match[str] | None:
+    return _PARTS_OF_ONE.match(cell) if len(cell) < 80 else None
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell holds a date, with or without a time of day."""
+    parts = _parts(cell)
+    if not parts or cell.isdigit():
+        return False
+    day = parts["before"] + (parts["after"] or "")
+    return not (np.isnan(_midnight(day, True)) and np.isnan(_midnight(day, False)))
+
+
+def is_clock(cell: str) -> bool:
+    """Whether a cell holds a time of day and no date."""
+    parts = _parts(cell)
+    return bool(parts and parts["clock"] and not parts["before"] and not parts["after"])
+
+
+def day_order(cells: Iterable[str]) -> bool | None:
+    """Whether dates such as 31/01/2026 put the day first. None if they leave it open."""
+    dates = [found for cell in cells if (found := _YEAR_LAST.match(cell.strip()))]
+    by_day = next((found[0] for found in dates if int(found[1]) > 12), None)
+    by_month = next((found[0] for found in dates if int(found[3]) > 12), None)
+    if by_day and by_month:
+        raise InputError(f"The dates mix day-first ({by_day}) and month-first ({by_month}) order.")
+    if by_month:
+        return False
+    if by_day:
+        firsts, lasts = ({found[part] for found in dates} for part in (1, 4))
+        if len(dates[0][4]) == 2 and len(lasts) > 2 * len(firsts) and len(firsts) < 4:
+            raise InputError(
+                f"Dates such as {by_day} may begin with the year. Write years with four digits, "
+                "or pass --day-first if they begin with the day."
+            )
+        return True
+    # No country that writes dates with points puts the month first.
+    return True if all(found[2] == "." or found[1] == found[3] for found in dates) else None
+
+
+def to_times(text: pa.Array, day_first: bool | None, notes: list[str]) -> pd.DatetimeIndex:
+    """The times in a column of text, NaT where there is none."""
+    if (times := _from_iso(text)) is not None:
+        return times
+    parts = pc.extract_regex(text, _PARTS)
+    days = _joined(parts, "before", "after")
+    if day_first is None:
+        spellings = days.unique().to_pylist()
+        if (day_first := day_order(spellings)) is None:
+            raise ambiguous_date(next(day for day in spellings if _YEAR_LAST.match(day)))
+    seconds = _each(days, lambda day: _midnight(day, day_first))
+    seconds += _each(_joined(parts, "clock", "half"), _clock)
+    offsets = _each(_joined(parts, "zone"), _offset)
+    known = ~np.isnan(seconds)
+    zones = np.unique(offsets[known])
+    zoned = not np.isnan(zones).all()
+    if zoned and np.isnan(zones).any():
+        raise InputError(
+            f"Some times have a UTC offset and others, such as "
+            f"{text[int(np.argmax(known & np.isnan(offsets)))].as_py()!r}, have none."
+        )
+    if zoned:
+        seconds -= offsets
+    nanoseconds = _fractions(parts)
+    unit, scale = ("ns", 1) if (nanoseconds % 1000).any() else ("us", 1000)
+    ticks = np.where(known, seconds, 0).astype(np.int64) * (10**9 // scale) + nanoseconds // scale
+    times = pd.DatetimeIndex(ticks.view(f"M8[{unit}]")).where(known)
+    if len(zones) > 1:
+        notes.append("The times have several UTC offsets, so they are given in UTC.")
+    return _in_zone(times, zones[0] if len(zones) == 1 else 0) if zoned else times
+
+
+def to_time(cell: str, day_first: bool | None) -> datetime | None:
+    """One time, as `to_times` reads it (to the microsecond), or None."""
+    parts = _parts(cell)
+    if not parts:
+        return None
+    day = parts["before"] + (parts["after"] or "")
+    if day_first is None and (day_first := day_order([day])) is None:
+        raise ambiguous_date(day)
+    seconds = _midnight(day, day_first) + _clock((parts["clock"] or "") + (parts["half"] or ""))
+    if np.isnan(seconds):
+        return None
+    offset = _offset(parts["zone"] or "")
+    zone = None if np.isnan(offset) else timezone(timedelta(seconds=offset))
+    microseconds = int((parts["fraction"] or ".")[1:7].ljust(6, "0"))
+    return datetime(1970, 1, 1, tzinfo=zone) + timedelta(0, seconds, microseconds)
+
+
+def to_seconds(text: pa.Array) -> Floats:
+    """Times of day as seconds since midnight, NaN where there is none."""
+    parts = pc.extract_regex(text, _PARTS)
+    seconds = _each(_joined(parts, "clock", "half"), lambda c: _clock(c) if c else np.nan)
+    return seconds + _fractions(parts) / 1e9
+
+
+def ambiguous_date(cell: str) -> InputError:
+    """The error for dates that never settle day against month."""
+    return InputError(
+        f"Dates such as {cell!r} are ambiguous: the day or the month may come first. "
+        "Pass --day-first or --month-first (in Python, day_first=True or False)."
+    )
+
+
+def _from_iso(text: pa.Array) -> pd.DatetimeIndex | None:
+    """The quick way, for ISO 8601 with no offset or the same one throughout."""
+    first = text[0].as_py() if len(text) else ""
+    zone = re.search(rf"(?<=:\d\d)(?:\.\d+)?(Z|{_OFFSET})$", first)
+    if zone and not pc.all(pc.ends_with(text, zone[1])).as_py():
+        return None
+    for unit in ("us", "ns"):
+        kind = pa.timestamp(unit, "UTC" if zone else None)
+        try:
+            text[:1].cast(kind)  # A failing cast takes long to get through a whole column.
+            times = pd.DatetimeIndex(text.cast(kind).to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:
+            continue
+        return _in_zone(times, _offset(zone[1])) if zone else times
+    return None
+
+
+def _in_zone(utc: pd.DatetimeIndex, offset: float) -> pd.DatetimeIndex:
+    return utc.tz_localize("UTC").tz_convert(timezone(timedelta(seconds=offset)))
+
+
+def _joined(parts: pa.StructArray, *fields: str) -> pa.Array:
+    cells = [pc.fill_null(pc.struct_field(parts, field), "") for field in fields]
+    return pc.binary_join_element_wise(*cells, pa.scalar("", cells[0].type))
+
+
+def _each(text: pa.Array, parse: Callable[[str], float]) -> Floats:
+    coded = text.dictionary_encode()
+    parsed = np.array([parse(cell) for cell in coded.dictionary.to_pylist()], dtype=float)
+    return parsed[coded.indices.to_numpy()]
+
+
+def _fractions(parts: pa.StructArray) -> np.ndarray:
+    digits = pc.utf8_slice_codeunits(_joined(parts, "fraction"), 1, 10)
+    return pc.utf8_rpad(digits, 9, "0").cast(pa.int64()).to_numpy()
+
+
+@lru_cache(maxsize=1024)
+def _midnight(text: str, day_first: bool) -> float:
+    """Seconds from 1970 to the start of a date; NaN if the text is no date."""
+    try:
+        return float((_date(text.strip(), day_first) - _EPOCH).days * _DAY)
+    except (ValueError, ArithmeticError):
+        return np.nan
+
+
+def _date(text: str, day_first: bool) -> date:
+    if found := _YEAR_FIRST.fullmatch(text):
+        return date(*map(int, found.groups()))
+    if found := _YEAR_LAST.fullmatch(text):
+        first, second, year = int(found[1]), int(found[3]), int(found[4])
+        if len(found[4]) == 2:
+            year += 2000 if year < 69 else 1900
+        return date(year, second, first) if day_first else date(year, first, second)
+    if found := _QUARTER.fullmatch(text):
+        return date(int(found[1] or found[4]), 3 * int(found[2] or found[3]) - 2, 1)
+    if _WEEK.fullmatch(text):
+        return date.fromisoformat(text)
+    if not _MONTH.fullmatch(text):
+        raise ValueError(text)
+    # dateutil takes what the text lacks from a default: two defaults show whether it had to.
+    one, other = (
+        parser.parse(text, default=datetime(year, month, 1), ignoretz=True)
+        for year, month in ((2000, 1), (2004, 3))
+    )
+    if one != other or one.time() != datetime.min.time():
+        raise ValueError(text)
+    return one.date()
+
+
+def _clock(text: str) -> float:
+    """Seconds since midnight for 13:05, 13:05:09 or 1:05PM."""
+    if not text:
+        return 0.0
+    digits = text.rstrip("AaPpMm.")
+    hours, minutes, seconds = map(int, [*digits.split(":"), "0"][:3])
+    if half := text[len(digits) :]:
+        hours = hours % 12 + (12 if half[0] in "Pp" else 0)
+    valid = hours <= 24 and minutes < 60 and seconds <= 60
+    return float(hours * 3600 + minutes * 60 + seconds) if valid else np.nan
+
+
+def _offset(zone: str) -> float:
+    """Seconds east of UTC. NaN for no zone or an unknown one, whose times stay as written."""
+    if found := re.search(r"([+-])(\d\d):?(\d\d)?", zone):
+        seconds = int(found[2]) * 3600 + int(found[3] or 0) * 60
+        return float(f"{found[1]}{seconds}") if seconds < _DAY else np.nan
+    return _ZONE_HOURS.get(zone, np.nan) * 3600

@@ -1,0 +1,128 @@
+"""Tables out, as CSV and JSON."""
+
+import json
+import os
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddspan.core.errors import InputError
+from oddspan.core.files import replacing
+
+_BLOCK_CELLS = 2**20
+# A spreadsheet runs a cell that starts with one of these, and may start a cell at any ; or tab.
+_FORMULA = r"(^|[;\t\r\n])([\s\"]*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}])"
+
+
+def write_csv(
+    frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO, header: bool = True
+) -> None:
+    """Write a frame, without its index, to a stream or, whole or not at all, to a path.
+
+    Datetimes are ISO 8601. Text that a spreadsheet would run as a formula gets a leading ``'``.
+    """
+    if isinstance(target, str | os.PathLike):
+        with replacing(target) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+            write_csv(frame, file, header)
+        return
+    if header:
+        target.write(",".join(_text_cells(frame.columns).to_pylist()) + "\n")
+    step = _BLOCK_CELLS // max(1, frame.shape[1])
+    for start in range(0, len(frame) if frame.shape[1] else 0, step):
+        cells = [_cells(column) for _, column in frame.iloc[start : start + step].items()]
+        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+        lines = pc.if_else(pc.equal(lines, ""), '""', lines)
+        target.write(
+            pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py()
+        )
+        target.write("\n")
+
+
+def to_json(frame: pd.DataFrame, lines: bool = False) -> str:
+    """A frame as a JSON list of records, or as JSON Lines. NaN and infinities become null."""
+    columns = [
+        iso_times(column).to_pylist() if column.dtype.kind == "M" else map(_plain, column.tolist())
+        for _, column in frame.items()
+    ]
+    names = [str(name) for name in frame.columns]
+    records = [json.dumps(dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True)]
+    if lines:
+        return "\n".join(records)
+    return "[\n  " + ",\n  ".join(records) + "\n]" if records else "[]"
+
+
+def iso_times(times: pd.Series | pd.Index) -> pa.Array:
+    """Datetimes as ISO 8601 text, with as many decimals as they need."""
+    index = pd.DatetimeIndex(times)
+    local = index.tz_localize(None).to_numpy()
+    known = local[~np.isnat(local)]
+    unit = next(u for u in ("s", "ms", "us", "ns") if (known.astype(f"M8[{u}]") == known).all())
+    text = pa.array(local.astype(f"M8[{unit}]"), from_pandas=True).cast(pa.string())
+    text = pc.replace_substring(text, " ", "T")
+    if index.tz is None:
+        return text
+    shifts = (local - index.tz_convert(None).to_numpy()) / np.timedelta64(1, "m")
+    codes, minutes = pd.factorize(np.nan_to_num(shifts).astype(int))
+    offsets = [f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
+    return pc.binary_join_element_wise(text, pa.array(offsets, pa.string()).take(codes), "")
+
+
+def check_outputs(outputs: Iterable[Any], inputs: Iterable[Any]) -> None:
+    """Refuse outputs that would replace an input or each other. Only paths are looked at."""
+    taken = [(Path(path), "an input") for path in inputs if isinstance(path, str | os.PathLike)]
+    for output in (Path(path) for path in outputs if isinstance(path, str | os.PathLike)):
+        for path, role in taken:
+            both_exist = output.exists() and path.exists()
+            if output.samefile(path) if both_exist else output.resolve() == path.resolve():
+                raise InputError(f"{output} is also {role}. Write to another path.")
+        taken.append((output, "another output"))
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    kind = column.dtype.kind
+    if kind == "M":
+        return iso_times(column)
+    if kind not in "biuf":
+        return _text_cells(column)
+    values = pa.array(column, from_pandas=True)
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    return pc.if_else(values, "True", "False") if kind == "b" else values.cast(pa.string())
+
+
+def _text_cells(cells: Iterable[Any]) -> pa.Array:
+    plain = [_plain(cell) for cell in cells]
+    text = pa.array([_joined(cell) for cell in plain], pa.string())
+    is_number = pa.array([isinstance(cell, int | float) for cell in plain], pa.bool_())
+    text = pc.if_else(is_number, text, pc.replace_substring_regex(text, _FORMULA, r"\1'\2"))
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
+
+
+def _joined(cell: Any) -> str:
+    if isinstance(cell, list):
+        return ", ".join(map(_joined, cell))
+    return "" if cell is None else json.dumps(cell) if isinstance(cell, dict) else str(cell)
+
+
+def _plain(cell: Any) -> Any:
+    """A cell as a value that JSON has."""
+    if isinstance(cell, np.generic | np.ndarray):
+        cell = cell.tolist()
+    if isinstance(cell, list | tuple):
+        return [_plain(item) for item in cell]
+    if isinstance(cell, dict):
+        return {str(key): _plain(item) for key, item in cell.items()}
+    if cell is None or cell is pd.NA or cell is pd.NaT:
+        return None
+    if isinstance(cell, float):
+        return cell if np.isfinite(cell) else None
+    if isinstance(cell, date):
+        return cell.isoformat()
+    return cell if isinstance(cell, int | str) else str(cell)
