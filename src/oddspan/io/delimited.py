@@ -30,7 +30,7 @@ def read_delimited(
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\n"), re.IGNORECASE):
         separator, lines[0] = separator or hint[1], "\n"
     separator = separator or find_separator(lines)
-    rows, first_lines = _split(lines, separator)
+    rows, first_lines = split_lines(lines, separator)
     if separator == " " and (commented := next((r for r in rows if r[:1] == ["#"]), None)):
         del commented[0]
     layout = find_layout(rows, options.header_row)
@@ -56,7 +56,7 @@ def find_separator(lines: list[str]) -> str:
     late = [line[:2000] for line in filled[-20:]]
     shares = {}
     for separator in "\t;|,":
-        rows = _split(late, separator)[0]
+        rows = split_lines(late, separator)[0]
         cut = [row for row in rows if len(row) > 1]
         if cut and (2 * len(cut) >= len(rows) or len(cut) > 1):
             cells = [cell for row in rows for cell in row if cell]
@@ -105,7 +105,7 @@ def _head(path: Path, options: ReadOptions) -> list[str]:
     return lines
 
 
-def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+def split_lines(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
     """The rows' trimmed cells, and the line on which each row starts."""
     if separator == " ":
         lines = [line.strip() for line in lines]
@@ -191,7 +191,7 @@ def _read_regular(
         )
     except pa.ArrowInvalid:
         table = None
-    rows = _split(uneven, separator)[0]
+    rows = split_lines(uneven, separator)[0]
     if overlong := next((row for row in rows if any(row[len(names) :]) and is_value(row[0])), None):
         raise _too_many_fields(separator.join(overlong), len(names))
     remarks = [row for row in rows if row[0].startswith("#") or not any(map(is_value, row))]

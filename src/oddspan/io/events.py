@@ -15,9 +15,12 @@ from oddspan.io.numbers import as_text
 from oddspan.io.options import ReadOptions
 from oddspan.io.table import Table, opened
 from oddspan.io.timeline import SPREADSHEET_EPOCH, looks_like_epoch, read_times, time_columns
-from oddspan.io.times import ambiguous_date, day_order, is_clock, is_date, to_seconds, to_times
+from oddspan.io.times import AmbiguousDateError, is_clock, is_date, to_seconds, to_times
 
-_EDGE = r"((anomaly|event|window|incident)_?)?({})(_?(time|timestamp|ts|date|datetime|at|index|idx|row|utc))*"
+_EDGE = (
+    r"((anomaly|event|window|incident)_?)?({})"
+    r"(_?(time|timestamp|ts|date|datetime|at|index|idx|row|utc))*"
+)
 _START = re.compile(_EDGE.format("start|started|starts|begin|beginn|from|onset|first|von|debut"))
 _END = re.compile(_EDGE.format("end|ended|ends|ende|stop|finish|to|until|last|bis|fin"))
 _TYPE = re.compile(r"((anomaly|event)_?)?(type|kind|class|category)|label")
@@ -148,15 +151,15 @@ def _as_written(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
     text = as_text(column)
     cells = text.to_pylist()
     if any(map(is_date, cells[:20])):
-        day_first = table.options.day_first
-        if day_first is not None or day_order(cells) is not None:
-            return to_times(text, day_first, [])
-        # Where only one order puts the times inside the data, that is the one meant.
-        readings = [to_times(text, order, []) for order in (True, False)]
-        inside = [times for times in readings if _share_inside(times, like) > 0]
-        if len(inside) != 1:
-            raise ambiguous_date(cells[0])
-        return inside[0]
+        try:
+            return to_times(text, table.options.day_first, [])
+        except AmbiguousDateError:
+            # Where only one order puts the times inside the data, that is the one meant.
+            readings = [to_times(text, order, []) for order in (True, False)]
+            inside = [times for times in readings if _share_inside(times, like) > 0]
+            if len(inside) != 1:
+                raise
+            return inside[0]
     if all(map(is_clock, cells)) and not isinstance(like, pd.DatetimeIndex):
         return pd.Index(to_seconds(text))
     if all(re.fullmatch(r"-?\d{1,18}|1\d{18}", cell) for cell in cells):

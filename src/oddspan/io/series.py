@@ -66,7 +66,7 @@ def read_groups(
     return groups
 
 
-def channel_columns(table: Table, timing: tuple[str, ...]) -> list[str]:
+def channel_columns(table: Table, timing: tuple[str, ...], keep_empty: bool = False) -> list[str]:
     """The columns to score. The notes say which others there are."""
     frame = table.frame
     if table.options.columns:
@@ -81,7 +81,7 @@ def channel_columns(table: Table, timing: tuple[str, ...]) -> list[str]:
         if name in timing:
             continue
         reason = "label" if name in labels else _why_not_a_channel(table, name, dtype.kind)
-        if reason is None:
+        if reason is None or (reason == "empty" and keep_empty and not is_unnamed(name)):
             channels.append(name)
         elif not (reason == "empty" and is_unnamed(name)):
             skipped.append(f"{name} ({reason})")

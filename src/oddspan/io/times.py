@@ -54,8 +54,12 @@ _ZONE_HOURS = {
     "PDT": -7,
     "PST": -8,
 }
-_DAY = 86_400
+DAY = 86_400
 _EPOCH = date(1970, 1, 1)
+
+
+class AmbiguousDateError(InputError):
+    """Dates never settle day against month."""
 
 
 def _parts(cell: str) -> re.Match[str] | None:
@@ -95,7 +99,20 @@ def day_order(cells: Iterable[str]) -> bool | None:
             )
         return True
     # No country that writes dates with points puts the month first.
-    return True if all(found[2] == "." or found[1] == found[3] for found in dates) else None
+    return True if any(found[2] == "." for found in dates) else None
+
+
+def settled_order(cells: list[str]) -> bool:
+    """Like `day_order`, but an open order is an error wherever it would change a date."""
+    if (day_first := day_order(cells)) is not None:
+        return day_first
+    for cell in cells:
+        if (found := _YEAR_LAST.match(cell)) and int(found[1]) != int(found[3]):
+            raise AmbiguousDateError(
+                f"Dates such as {found[0]} are ambiguous: the day or the month may come first. "
+                "Pass --day-first or --month-first (in Python, day_first=True or False)."
+            )
+    return True
 
 
 def to_times(text: pa.Array, day_first: bool | None, notes: list[str]) -> pd.DatetimeIndex:
@@ -105,9 +122,7 @@ def to_times(text: pa.Array, day_first: bool | None, notes: list[str]) -> pd.Dat
     parts = pc.extract_regex(text, _PARTS)
     days = _joined(parts, "before", "after")
     if day_first is None:
-        spellings = days.unique().to_pylist()
-        if (day_first := day_order(spellings)) is None:
-            raise ambiguous_date(next(day for day in spellings if _YEAR_LAST.match(day)))
+        day_first = settled_order(days.unique().to_pylist())
     seconds = _each(days, lambda day: _midnight(day, day_first))
     seconds += _each(_joined(parts, "clock", "half"), _clock)
     offsets = _each(_joined(parts, "zone"), _offset)
@@ -136,8 +151,8 @@ def to_time(cell: str, day_first: bool | None) -> datetime | None:
     if not parts:
         return None
     day = parts["before"] + (parts["after"] or "")
-    if day_first is None and (day_first := day_order([day])) is None:
-        raise ambiguous_date(day)
+    if day_first is None:
+        day_first = settled_order([day])
     seconds = _midnight(day, day_first) + _clock((parts["clock"] or "") + (parts["half"] or ""))
     if np.isnan(seconds):
         return None
@@ -152,14 +167,6 @@ def to_seconds(text: pa.Array) -> Floats:
     parts = pc.extract_regex(text, _PARTS)
     seconds = _each(_joined(parts, "clock", "half"), lambda c: _clock(c) if c else np.nan)
     return seconds + _fractions(parts) / 1e9
-
-
-def ambiguous_date(cell: str) -> InputError:
-    """The error for dates that never settle day against month."""
-    return InputError(
-        f"Dates such as {cell!r} are ambiguous: the day or the month may come first. "
-        "Pass --day-first or --month-first (in Python, day_first=True or False)."
-    )
 
 
 def _from_iso(text: pa.Array) -> pd.DatetimeIndex | None:
@@ -203,7 +210,7 @@ def _fractions(parts: pa.StructArray) -> np.ndarray:
 def _midnight(text: str, day_first: bool) -> float:
     """Seconds from 1970 to the start of a date; NaN if the text is no date."""
     try:
-        return float((_date(text.strip(), day_first) - _EPOCH).days * _DAY)
+        return float((_date(text.strip(), day_first) - _EPOCH).days * DAY)
     except (ValueError, ArithmeticError):
         return np.nan
 
@@ -248,5 +255,5 @@ def _offset(zone: str) -> float:
     """Seconds east of UTC. NaN for no zone or an unknown one, whose times stay as written."""
     if found := re.search(r"([+-])(\d\d):?(\d\d)?", zone):
         seconds = int(found[2]) * 3600 + int(found[3] or 0) * 60
-        return float(f"{found[1]}{seconds}") if seconds < _DAY else np.nan
+        return float(f"{found[1]}{seconds}") if seconds < DAY else np.nan
     return _ZONE_HOURS.get(zone, np.nan) * 3600
