@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,3 +11,18 @@ def real_data():
     if not os.environ.get("ODDSPAN_DATA"):
         pytest.skip("ODDSPAN_DATA is not set")
     return Path(os.environ["ODDSPAN_DATA"])
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Runs the command line in this process, giving its status, output and notes."""
+    from oddspan.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["oddspan", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed = capsys.readouterr()
+        return SimpleNamespace(status=stopped.value.code or 0, out=printed.out, err=printed.err)
+
+    return run

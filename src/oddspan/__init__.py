@@ -16,12 +16,15 @@ if TYPE_CHECKING:
     from oddspan.core.errors import InputError as InputError
     from oddspan.core.errors import OddspanError as OddspanError
     from oddspan.core.series import Series as Series
+    from oddspan.datasets.base import Dataset as Dataset
+    from oddspan.datasets.base import Signal as Signal
     from oddspan.detectors.base import CausalDetector as CausalDetector
     from oddspan.detectors.base import Detector as Detector
     from oddspan.explainers.base import Explainer as Explainer
     from oddspan.pipeline.conformance import check_detector as check_detector
     from oddspan.pipeline.model import Model as Model
     from oddspan.pipeline.result import Result as Result
+    from oddspan.pipeline.stream import Stream as Stream
     from oddspan.thresholds.base import Threshold as Threshold
 
 # Each name is imported on first use, so that the command line starts without pandas.
@@ -36,12 +39,15 @@ _HOMES = {
     "InputError": "core.errors",
     "OddspanError": "core.errors",
     "Series": "core.series",
+    "Dataset": "datasets.base",
+    "Signal": "datasets.base",
     "CausalDetector": "detectors.base",
     "Detector": "detectors.base",
     "Explainer": "explainers.base",
     "check_detector": "pipeline.conformance",
     "Model": "pipeline.model",
     "Result": "pipeline.result",
+    "Stream": "pipeline.stream",
     "Threshold": "thresholds.base",
 }
 

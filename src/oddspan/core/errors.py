@@ -42,3 +42,8 @@ def require_extra(extra: str, *modules: str) -> None:
             f"This needs {listed(absent)}, from the {extra!r} extra. "
             f'In your oddspan checkout, run: pip install ".[{extra}]"'
         )
+
+
+def counted(count: int, noun: str) -> str:
+    """A count and its noun, such as "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,100 @@
+"""Detecting, fitting and loading."""
+
+import dataclasses
+import os
+from typing import TYPE_CHECKING, Any, overload
+
+from oddspan.core.errors import InputError
+from oddspan.core.series import Series
+from oddspan.io import ReadOptions, read_groups, read_series
+from oddspan.pipeline.model import Model
+from oddspan.pipeline.parts import DetectorChoice
+from oddspan.pipeline.result import Result
+
+if TYPE_CHECKING:
+    from oddspan.pipeline.groups import GroupResults
+
+
+@overload
+def detect(
+    data: Any, train: Any = None, detector: DetectorChoice = "auto", *, group: str, **settings: Any
+) -> "GroupResults": ...
+@overload
+def detect(
+    data: Any, train: Any = None, detector: DetectorChoice = "auto", **settings: Any
+) -> Result: ...
+def detect(
+    data: Any, train: Any = None, detector: DetectorChoice = "auto", **settings: Any
+) -> "Result | GroupResults":
+    """Find and explain the anomalies in a path, frame, Series or array.
+
+    ``train`` is mostly normal data with the same channels; without it, the data is its own
+    reference. ``group`` names the column that tells apart the series of a long table. Other
+    ``settings`` go to the detector, threshold rule, preparation, explainer or reader.
+    """
+    read, group = take_read_options(settings), settings.pop("group", None)
+    return detect_with(Model(detector, **settings), data, train, read, group)
+
+
+def detect_with(
+    model: Model, data: Any, train: Any, read: ReadOptions, group: str | None
+) -> "Result | GroupResults":
+    """Detect with a model, fitting it first unless it is fitted."""
+    if group is None:
+        series = read_series(data, read)
+        if model.fitted is None:
+            model.fit_on(series, read_training(train, read))
+        return model.detect(series)
+
+    from oddspan.pipeline.groups import detect_groups
+
+    training: dict[str, list[Series]] = {}
+    for table in _training_parts(train):
+        for name, (series, _) in read_groups(table, group, read).items():
+            training.setdefault(name, []).append(series)
+    return detect_groups(model, group, read_groups(data, group, read), training)
+
+
+def fit(train: Any, detector: DetectorChoice = "auto", **settings: Any) -> Model:
+    """Learn from mostly normal data, or from a list of paths or frames that hold it."""
+    read = take_read_options(settings)
+    return Model(detector, **settings).fit(read_training(train, read))
+
+
+def load(path: str | os.PathLike[str], *own_classes: type) -> Any:
+    """Open a saved ``Model`` or ``Stream``. Loading runs no code from the file.
+
+    A model with your own detector, threshold rule or explainer needs those classes passed in.
+    """
+    from oddspan.pipeline.archive import read_archive
+    from oddspan.pipeline.saving import restored_model
+    from oddspan.pipeline.stream import Stream
+
+    content = read_archive(path)
+    try:
+        if "stream" in content:
+            return Stream.restored(content, own_classes)
+        return restored_model(content["model"], own_classes)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: it lacks part of a model.") from error
+
+
+def take_read_options(settings: dict[str, Any]) -> ReadOptions:
+    """Remove the reader's options from ``settings``."""
+    names = [field.name for field in dataclasses.fields(ReadOptions)]
+    return ReadOptions(**{name: settings.pop(name) for name in names if name in settings})
+
+
+def read_training(train: Any, read: ReadOptions) -> list[Series]:
+    """No training part, one, or a list of them."""
+    return [read_series(part, read) for part in _training_parts(train)]
+
+
+def _training_parts(train: Any) -> list[Any]:
+    if train is None:
+        return []
+    several = isinstance(train, list | tuple) and all(
+        isinstance(part, str | os.PathLike | Series) or len(getattr(part, "shape", ())) == 2
+        for part in train
+    )
+    return list(train) if several else [train]

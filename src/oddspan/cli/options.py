@@ -1,0 +1,96 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+import typer
+
+from oddspan.core.errors import InputError
+from oddspan.io import ReadOptions
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+DataFile: TypeAlias = Annotated[
+    Path, typer.Argument(metavar="FILE", help="CSV (also in gzip or zip), Parquet, xlsx or JSON.")
+]
+DetectorName: TypeAlias = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A name from `oddspan list`, or module:Class."),
+]
+Settings: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeat it for several."),
+]
+Training: TypeAlias = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Mostly normal data to learn from. Repeat it for several."),
+]
+SavedModel: TypeAlias = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A model saved by `oddspan fit`.")
+]
+
+
+def _text(metavar: str, description: str) -> Any:
+    return Annotated[str | None, typer.Option(metavar=metavar, help=description)]
+
+
+_READ_FLAGS = {
+    "time_column": _text("NAME", "The column of times, or none for row numbers."),
+    "columns": _text("A,B", "The columns to score. By default, all numeric ones."),
+    "label_column": _text("NAME", "The column of known anomalies, which is never scored."),
+    "day_first": Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 03/04/2026.")
+    ],
+    "decimal": _text("MARK", "The decimal mark: . or ,"),
+    "separator": _text("CHAR", "The character between fields, or tab or space."),
+    "header_row": Annotated[
+        int | None, typer.Option(metavar="N", help="The line of column names; 0 if there is none.")
+    ],
+    "sheet": _text("NAME", "The sheet of a workbook, or the file in a zip archive."),
+    "encoding": _text("NAME", "The text encoding, UTF-8 by default."),
+}
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags for reading files, gathered into its ``read`` parameter."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in _READ_FLAGS}
+        flags["columns"] = split_names(flags["columns"])
+        command(**arguments, read=ReadOptions(**flags))
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "read"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+        for name, hint in _READ_FLAGS.items()
+    ]
+    # Typer builds the flags from these two.
+    vars(run)["__signature__"] = inspect.Signature(own + added)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    return run
+
+
+def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
+    """``KEY=VALUE`` pairs as settings. Each value is converted by the setting that takes it."""
+    settings: dict[str, Any] = {}
+    for pair in pairs or ():
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise InputError(f"--set takes KEY=VALUE, not {pair!r}.")
+        settings[key] = None if value.lower() == "none" else value
+    return settings
+
+
+def split_names(names: str | None) -> list[str] | None:
+    """The names in a comma-separated list."""
+    return None if names is None else [name.strip() for name in names.split(",") if name.strip()]

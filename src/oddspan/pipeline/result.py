@@ -1,0 +1,65 @@
+"""What detection gives back."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from oddspan.core.errors import counted
+from oddspan.core.series import Series
+from oddspan.core.types import Bools, Floats
+from oddspan.explainers import Explanation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Events in the data's own time, and a score and a flag for each input row, in input order."""
+
+    events: pd.DataFrame
+    """``start`` and ``end`` (both included), ``score``, ``channels`` and ``explanation``."""
+    scores: Floats
+    flags: Bools
+    threshold: Floats
+    """For each row, the score at which an event opens."""
+    explanations: tuple[Explanation, ...]
+    """One for each event, unless explanations were turned off."""
+    series: Series
+    detector: str
+    notes: tuple[str, ...]
+    """What was skipped, repaired or assumed on the way."""
+
+    def rows(self) -> pd.DataFrame:
+        """The ``time``, ``score`` and ``flag`` of each input row."""
+        return pd.DataFrame({"time": self.series.times, "score": self.scores, "flag": self.flags})
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """A Matplotlib figure of the series, its events and its scores, saved if given a path."""
+        from oddspan.report.detection import plot_result
+
+        return plot_result(self, path)
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write an interactive report as one file that works offline."""
+        from oddspan.report.detection import write_result
+
+        return write_result(self, path)
+
+    def _repr_html_(self) -> str:
+        from oddspan.report.detection import notebook_view
+
+        return notebook_view(self)
+
+    def __repr__(self) -> str:
+        events, rows = counted(len(self.events), "event"), counted(len(self.scores), "row")
+        return f"<Result of {self.detector}: {events} in {rows}>"
+
+
+def with_explanations(events: pd.DataFrame, explanations: list[Explanation]) -> pd.DataFrame:
+    """Add the columns ``channels`` and ``explanation``, left empty if there are none."""
+    channels = [why.channels for why in explanations] or [[] for _ in range(len(events))]
+    sentences = [str(why) for why in explanations] or [""] * len(events)
+    return events.assign(
+        channels=pd.Series(channels, dtype=object), explanation=pd.Series(sentences, dtype=str)
+    )

@@ -1,0 +1,171 @@
+"""Following a live signal with a causal model."""
+
+import copy
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.component import State
+from oddspan.core.errors import InputError
+from oddspan.core.series import Series
+from oddspan.core.types import Bools, Floats
+from oddspan.detectors import CausalDetector
+from oddspan.explainers import Anomaly, Explanation
+from oddspan.io import ReadOptions, read_series
+from oddspan.pipeline.archive import write_archive
+from oddspan.pipeline.live_events import Change, LiveEvents
+from oddspan.pipeline.model import Model
+from oddspan.pipeline.result import with_explanations
+from oddspan.pipeline.saving import model_state, restored_model
+from oddspan.pipeline.scoring import checked_scores
+from oddspan.prepare.clock import is_timed, ticks_of, times_of
+from oddspan.prepare.feed import Feed
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """What some new rows brought: a score and a flag for each, and the events that changed."""
+
+    scores: Floats
+    flags: Bools
+    skipped: Bools
+    """Rows that were late or repeated. Each carries the score and flag of the row before it."""
+    times: pd.Index
+    changes: tuple[Change, ...]
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """Each event that opened or closed, once, with its latest ``status``."""
+        return self._table(list({change.start: change for change in self.changes}.values()))
+
+    @property
+    def log(self) -> pd.DataFrame:
+        """Every opening and every closing, in order."""
+        return self._table(list(self.changes))
+
+    def _table(self, changes: list[Change]) -> pd.DataFrame:
+        events = pd.DataFrame(
+            {
+                "start": times_of([change.start for change in changes], self.times),
+                "end": times_of([change.end for change in changes], self.times),
+                "score": np.array([change.score for change in changes]),
+            }
+        )
+        events = with_explanations(events, [c.explanation for c in changes if c.explanation])
+        return events.assign(status=[change.status for change in changes])
+
+
+class Stream:
+    """A causal model with a memory. It works on its own copy of the model."""
+
+    def __init__(self, model: Model) -> None:
+        if not model.parts.detector.causal:
+            raise InputError(
+                f"{model.name} looks ahead, so it cannot follow a stream. "
+                "Use a causal detector, such as auto_causal."
+            )
+        if not model.parts.threshold.causal:
+            rule = type(model.parts.threshold).__name__
+            raise InputError(f"The rule {rule} looks ahead, so it cannot follow a stream.")
+        self.model = copy.deepcopy(model)
+        self.read = ReadOptions()
+        self.rows_seen = 0
+        self._timed = False
+        self._last = (0.0, False)
+        self._feed = Feed()
+        self._events: LiveEvents | None = None
+
+    def update(self, rows: Any) -> Update:
+        """Take the next rows: a frame, an array, or one row as a mapping or a list."""
+        series = self._series(rows)
+        if len(series) == 0:
+            return Update(np.empty(0), np.empty(0, bool), np.empty(0, bool), series.times, ())
+        model = self.model
+        if model.fitted is None:
+            model.fit_empty(series.channels)
+        values, times = series.select(model.channels).values, self._continued(series.times)
+        ticks = ticks_of(times)
+
+        placed, slots, used = self._feed.place(ticks, values, model.parts.detector.takes_missing)
+        scores, flags = self._score(placed)
+        scores, flags = scores[slots], flags[slots]
+        self._events = self._events or LiveEvents(len(model.channels))
+        changes = self._events.update(
+            ticks[used], values[used], scores[used], flags[used], self._explain
+        )
+        self.rows_seen += len(series)
+        return Update(scores, flags, ~used, times, tuple(changes))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole state. ``oddspan.stream(model=path)`` resumes from it exactly."""
+        write_archive(self.state(), path)
+
+    def state(self) -> State:
+        """The model and the stream's own memory, as arrays and JSON values."""
+        memory = {
+            "rows_seen": self.rows_seen,
+            "timed": self._timed,
+            "last": self._last,
+            "feed": self._feed.state(),
+            "events": self._events and self._events.state(),
+        }
+        return {"model": model_state(self.model), "stream": memory}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any], own_classes: tuple[type, ...] = ()) -> "Stream":
+        """The stream that ``state`` described."""
+        stream, memory = cls(restored_model(state["model"], own_classes)), state["stream"]
+        stream.rows_seen = memory["rows_seen"]
+        stream._timed, stream._last = memory["timed"], memory["last"]
+        stream._feed.restore(memory["feed"])
+        if memory["events"] is not None:
+            stream._events = LiveEvents(len(stream.model.channels))
+            stream._events.restore(memory["events"])
+        return stream
+
+    def _series(self, rows: Any) -> Series:
+        channels = self.model.channels
+        if isinstance(rows, pd.Series) and channels and set(channels) <= set(rows.index):
+            rows = rows.to_frame().T.infer_objects()
+        elif isinstance(rows, Mapping) and not any(map(np.ndim, rows.values())):
+            rows = pd.DataFrame([rows])
+        elif np.isscalar(rows) and not isinstance(rows, str):
+            rows = [rows]
+        elif isinstance(rows, np.ndarray | list | tuple) and len(channels) > 1:
+            rows = rows if len(rows) == 0 or np.ndim(rows[0]) else [rows]
+        # Naming the channels keeps one whose readings are all missing from this chunk.
+        return read_series(rows, replace(self.read, columns=channels) if channels else self.read)
+
+    def _continued(self, times: pd.Index) -> pd.Index:
+        """Rows without times of their own are numbered on from those before."""
+        if self.rows_seen and is_timed(times) != self._timed:
+            earlier = "datetimes" if self._timed else "numbers"
+            raise InputError(f"The stream's times have been {earlier}, but these rows' are not.")
+        self._timed = is_timed(times)
+        if self.rows_seen and isinstance(times, pd.RangeIndex) and times.start == 0:
+            first = int(self._feed.last_ticks_[-1]) + 1
+            return pd.RangeIndex(first, first + len(times))
+        return times
+
+    def _score(self, placed: Floats) -> tuple[Floats, Bools]:
+        """Scores and flags by slot, and last those of the slot before them, for slot -1."""
+        scores = np.full(len(placed) + 1, self._last[0])
+        flags = np.full(len(placed) + 1, self._last[1])
+        if len(placed):
+            returned = cast(CausalDetector, self.model.fitted).update(placed)
+            scores[:-1] = checked_scores(self.model.name, returned, len(placed))
+            flags[:-1] = self.model.parts.threshold.update(scores[:-1])
+            self._last = (scores[-2].item(), flags[-2].item())
+        return scores, flags
+
+    def _explain(self, rows: Floats, before: Floats) -> Explanation | None:
+        model, none = self.model, rows[:0]
+        if model.parts.explainer is None:
+            return None
+        training = none if model.reference is None else model.reference
+        anomaly = Anomaly(model.channels, rows, before, none, training, model.scorer)
+        return model.parts.explainer.explain(anomaly)

@@ -1,0 +1,108 @@
+"""Times as numbers, and the step between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.errors import InputError
+from oddspan.core.types import Floats, Ints
+
+HOUR = 3600 * 10**9
+DAY = 24 * HOUR
+_SUNDAY = 6
+_CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)
+
+
+def ticks_of(times: pd.Index) -> Ints | Floats:
+    """Times as plain numbers. Datetimes and durations become nanoseconds."""
+    if not is_timed(times):
+        return times.to_numpy(np.int64 if times.dtype.kind in "iu" else np.float64)
+    try:
+        return times.as_unit("ns").asi8
+    except (pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta):
+        raise InputError(
+            f"Times must lie between the years 1678 and 2261, "
+            f"but these run from {times.min()} to {times.max()}."
+        ) from None
+
+
+def times_of(ticks: list[float], like: pd.Index) -> pd.Index:
+    """The inverse of ``ticks_of``, in the kind of time of ``like``."""
+    if not ticks:
+        return like[:0]
+    if isinstance(like, pd.DatetimeIndex):
+        return pd.to_datetime(ticks, unit="ns", utc=True).tz_convert(like.tz)
+    return pd.to_timedelta(ticks, unit="ns") if is_timed(like) else pd.Index(ticks)
+
+
+def is_timed(times: pd.Index) -> bool:
+    """Whether the times have a known unit, as datetimes and durations do."""
+    return isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex)
+
+
+def step_in_ticks(step: str | float, times: pd.Index) -> float:
+    """A user's step: a duration such as ``10min``, or a number in the times' own unit.
+
+    Beside datetimes a number counts seconds; beside numeric times a duration takes them as seconds.
+    """
+    try:
+        length = float(step)
+    except ValueError:
+        try:
+            length = pd.Timedelta(step).total_seconds()
+        except ValueError:
+            length = np.nan
+    if not 0 < length < np.inf:
+        raise InputError(f"The step {step!r} is not a positive number or a duration such as 10min.")
+    return length * 1e9 if is_timed(times) else length
+
+
+@dataclass(frozen=True)
+class Cadence:
+    """How rows are spaced: their step, and the longest interval that is still one step."""
+
+    step: float
+    longest: float
+
+    @classmethod
+    def of(cls, intervals: Ints | Floats) -> "Cadence":
+        """Measure the positive intervals between consecutive times."""
+        if len(intervals) == 0:
+            return cls(1.0, 1.5)
+        short, typical = np.quantile(intervals, [0.05, 0.5], method="lower")
+        # Jitter lengthens intervals as much as it shortens them, while gaps only lengthen.
+        longest = typical + max(0.5 * typical, 2.5 * (typical - short))
+        return cls(float(np.mean(intervals[intervals <= longest])), float(longest))
+
+    def steps(self, intervals: Ints | Floats, most: int) -> Ints:
+        """How many steps each interval spans, up to ``most``: 0 for a repeated time."""
+        across_gap = np.rint(np.minimum(intervals / self.step, most))
+        return np.where(intervals > self.longest, across_gap, intervals > 0).astype(np.int64)
+
+
+def undo_clock_changes(times: pd.Index, ticks: Ints | Floats) -> tuple[Ints | Floats, int]:
+    """Ticks without the daylight-saving jumps of local time, and how many jumps there were.
+
+    A jump is a step that is off by one hour, early on a Sunday in spring or autumn.
+    """
+    if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or len(times) < 3:
+        return ticks, 0
+    intervals = np.diff(ticks)
+    step = np.median(intervals)
+    if not 0 < step <= 1.1 * HOUR or np.mean(intervals < 0) > 0.05:
+        return ticks, 0
+    jumps = np.flatnonzero(np.abs(np.abs(intervals - step) - HOUR) < step / 2)
+    after = times[jumps + 1]
+    jumps = jumps[
+        (after.dayofweek == _SUNDAY)
+        & after.month.isin(_CLOCK_CHANGE_MONTHS)
+        & (after.hour <= 4)
+        & ((ticks[jumps + 1] + step / 2) % HOUR < 1.5 * step)
+    ]
+    # Rows that are merely out of order jump away and back again within the night.
+    nights = ticks[jumps] // DAY
+    jumps = jumps[np.sum(nights[:, None] == nights, axis=1) == 1]
+    shifts = np.zeros(len(ticks), dtype=np.int64)
+    shifts[jumps + 1] = np.where(intervals[jumps] > step, -HOUR, HOUR)
+    return ticks + np.cumsum(shifts), len(jumps)

@@ -1,0 +1,139 @@
+"""Placing rows on a regular time grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.errors import counted
+from oddspan.core.types import Floats, Ints, Spans
+from oddspan.prepare.clock import (
+    DAY,
+    Cadence,
+    is_timed,
+    step_in_ticks,
+    ticks_of,
+    undo_clock_changes,
+)
+
+EMPTY_SLOTS_PER_ROW = 3
+"""Gaps are shortened until the grid has no more empty slots than this for each row."""
+
+ALWAYS_BRIDGED = 1000
+"""A gap splits the series if it is longer than this many steps and than the rows put together."""
+
+MOST_SEGMENTS = 100
+"""More long gaps than this are the series' own rhythm, so they do not split it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where each row lies among evenly spaced slots. Slots are numbered across segments."""
+
+    order: Ints
+    """Row numbers in time order."""
+    slots: Ints
+    """The slot of each row of ``order``."""
+    segments: Spans
+    """The stretches of slots between long gaps."""
+    seconds: float | None = None
+    """The step, if the times have a unit and keep to it."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return int(self.segments[-1, 1])
+
+    def place(self, values: Floats) -> Floats:
+        """Values by slot: the mean where rows share a slot, NaN where it has none."""
+        ordered = in_order(values, self.order)
+        repeats = np.diff(self.slots, prepend=-1) == 0
+        if repeats.any():
+            firsts = np.flatnonzero(~repeats)
+            present = ~np.isnan(ordered)
+            totals = np.add.reduceat(np.where(present, ordered, 0.0), firsts)
+            with np.errstate(invalid="ignore"):
+                ordered = totals / np.add.reduceat(present, firsts, dtype=np.int32)
+        if len(ordered) == self.size:
+            return ordered
+        placed = np.full((self.size, values.shape[1]), np.nan)
+        placed[self.slots[~repeats]] = ordered
+        return placed
+
+    def by_row(self, by_slot: np.ndarray) -> np.ndarray:
+        """One value for each row, in input order, from one for each slot."""
+        rows = np.empty(len(self.order), dtype=by_slot.dtype)
+        rows[self.order] = by_slot[self.slots]
+        return rows
+
+
+def in_order(values: Floats, order: Ints) -> Floats:
+    """The rows of ``values`` in the given order, without a copy if they already are."""
+    return values if np.all(order[1:] > order[:-1]) else values[order]
+
+
+def time_order(times: pd.Index) -> tuple[Ints, Ints | Floats, list[str]]:
+    """Row numbers in time order, their times as ticks, and notes on what that took."""
+    ticks, clock_changes = undo_clock_changes(times, ticks_of(times))
+    notes = []
+    if clock_changes:
+        notes.append(f"Allowed for {counted(clock_changes, 'daylight-saving change')}.")
+    if np.any(ticks[1:] < ticks[:-1]):
+        notes.append("Sorted the rows by time.")
+    order = np.argsort(ticks, kind="stable")
+    return order, ticks[order], notes
+
+
+def build_grid(times: pd.Index, step: str | float | None = None) -> Grid:
+    """Infer the grid of some times, or cut them into buckets of a given ``step``."""
+    order, ticks, notes = time_order(times)
+    longest_bridged = max(len(times), ALWAYS_BRIDGED)
+    if step is None:
+        intervals = np.diff(ticks)
+        cadence = Cadence.of(intervals[intervals > 0])
+        length = cadence.step
+        advances = cadence.steps(intervals, longest_bridged + 1)
+        if repeated := int(np.sum(advances == 0)):
+            notes.append(f"Averaged {counted(repeated, 'row')} with another of the same time.")
+    else:
+        length = step_in_ticks(step, times)
+        # The small excess keeps a time on a bucket's edge from rounding into the one before.
+        buckets = np.floor((ticks - ticks[0]) / length + 1e-9)
+        advances = np.minimum(np.diff(buckets), longest_bridged + 1).astype(np.int64)
+
+    steady = step is None and is_timed(times) and np.sum(advances == 1) >= 0.9 * len(times)
+    if step is None and is_timed(times) and np.any(advances > 1):
+        advances = _skip_closed_hours(advances, length, longest_bridged)
+    splits = np.flatnonzero(advances > longest_bridged)
+    if len(splits) >= MOST_SEGMENTS:
+        splits = splits[:0]
+    advances[splits] = 1
+    if len(splits):
+        notes.append(f"Split the series at {counted(len(splits), 'long gap')}.")
+    advances = _shorten_gaps(advances, EMPTY_SLOTS_PER_ROW * len(times) + ALWAYS_BRIDGED)
+    if empty := int(np.sum(advances[advances > 1] - 1)):
+        notes.append(f"Took {counted(empty, 'time step')} without a row as missing.")
+
+    slots = np.concatenate([[0], np.cumsum(advances)])
+    edges = np.concatenate([[0], slots[splits + 1], [slots[-1] + 1]])
+    segments = np.column_stack([edges[:-1], edges[1:]])
+    return Grid(order, slots, segments, length / 1e9 if steady else None, tuple(notes))
+
+
+def _skip_closed_hours(advances: Ints, step: float, longest_bridged: int) -> Ints:
+    """Drop the times of the week or day that never have a row, such as weekends and nights."""
+    if advances.max() > longest_bridged:
+        return advances
+    slots = np.concatenate([[0], np.cumsum(advances)])
+    for cycle in (7 * DAY, DAY):
+        length = round(cycle / step)
+        if length > 1 and slots[-1] >= 3 * length and abs(cycle / step - length) < 0.1:
+            open_phases, rank = np.unique(slots % length, return_inverse=True)
+            return np.diff(slots // length * len(open_phases) + rank)
+    return advances
+
+
+def _shorten_gaps(advances: Ints, most_empty: int) -> Ints:
+    while np.sum(advances[advances > 1] - 1) > most_empty:
+        advances = np.minimum(advances, advances.max() // 2)
+    return advances
