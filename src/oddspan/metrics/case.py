@@ -1,0 +1,166 @@
+"""One signal's truth and detections, in each of the forms that the metrics need."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.events import spans_of, times_to_spans
+from oddspan.core.types import Bools, Floats, Ints, Spans
+from oddspan.metrics.counts import union
+from oddspan.metrics.range_curve import RangeCurve
+from oddspan.metrics.ranges import typed_ranges
+
+_NANOSECONDS = 10**9
+_EPOCH_SECONDS_FROM = 10**8
+
+
+class Case:
+    """Truth and detections, each a value a row or an event table with both ends included.
+
+    ``times`` are the rows' times, in the rows' own order, and default to row numbers. Events are
+    clipped to them. With two tables and no times, each tick from the first event to the last is a
+    row. Input is trusted: ``oddspan.evaluate`` checks a user's.
+    """
+
+    def __init__(
+        self,
+        truth: Ints | pd.DataFrame,
+        detected: Bools | pd.DataFrame | None = None,
+        scores: Floats | None = None,
+        times: pd.Index | None = None,
+    ) -> None:
+        by_row = [part for part in (truth, detected, scores) if isinstance(part, np.ndarray)]
+        if times is None and by_row:
+            times = pd.RangeIndex(len(by_row[0]))
+        if times is not None and not times.is_monotonic_increasing:
+            order = times.argsort(kind="stable")
+            times = times[order]
+            truth, detected, scores = (
+                part[order] if isinstance(part, np.ndarray) else part
+                for part in (truth, detected, scores)
+            )
+        self.truth, self.detected, self.scores, self.times = truth, detected, scores, times
+
+    @cached_property
+    def rows(self) -> int:
+        """The number of rows."""
+        if self.times is not None:
+            return len(self.times)
+        return int(np.rint((self.bounds[1] - self.bounds[0]) / self.tick)) + 1
+
+    @cached_property
+    def typed(self) -> tuple[Spans, Ints]:
+        """The real ranges, in rows, and their types. Where events overlap, the later one wins."""
+        return self._ranges(self.truth)
+
+    @cached_property
+    def anomalies(self) -> Spans:
+        """The runs of anomalous rows, whatever their types."""
+        return self._runs(self.truth)
+
+    @cached_property
+    def predicted(self) -> Spans:
+        """The runs of flagged rows."""
+        return self._runs(self.detected)
+
+    @cached_property
+    def labels(self) -> Ints:
+        """The label of each row, in time order."""
+        real, types = self.typed
+        lengths = np.diff(real.ravel(), prepend=0, append=self.rows)
+        return np.repeat(np.append(np.column_stack([0 * types, types]), 0), lengths)
+
+    @cached_property
+    def curve(self) -> RangeCurve:
+        """The range precision-recall curve of the scores."""
+        assert self.scores is not None
+        return RangeCurve([self.labels], [self.scores])
+
+    @cached_property
+    def intervals(self) -> tuple[Spans, Spans]:
+        """The first and last time of each true and each detected event, as numbers."""
+        return self._intervals(self.truth), self._intervals(self.detected)
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """The first and last time, as numbers."""
+        if self.times is not None:
+            return _numbers(self.times[[0, -1]])
+        edges = np.concatenate(self.intervals)
+        return np.array([edges.min(), edges.max()] if len(edges) else [0, 0])
+
+    @cached_property
+    def tick(self) -> float:
+        """How long an instant lasts: the step between rows, but for dates at most a second.
+
+        Orion adds 1 to its epoch seconds. This gives its figures, whatever unit dates come in.
+        """
+        second, tables = 0, [part for part in (self.truth, self.detected) if _filled(part)]
+        like = self.times if self.times is not None or not tables else tables[0]["start"]
+        if like is not None and like.dtype.kind == "M":
+            second = _NANOSECONDS
+        elif self.bounds[0] >= _EPOCH_SECONDS_FROM:
+            second = 1000 ** (int(np.log10(self.bounds[0] / _EPOCH_SECONDS_FROM)) // 3)
+        if self.times is None:
+            return _coarsest_unit(np.concatenate(self.intervals), second or 1)
+        steps = np.diff(_numbers(self.times))
+        step = np.quantile(steps[steps > 0], 0.5, method="lower").item() if steps.any() else 1
+        return min(step, second or step)
+
+    def _runs(self, part: Ints | Bools | pd.DataFrame | None) -> Spans:
+        if isinstance(part, np.ndarray):
+            return spans_of(part != 0)
+        return union(self._spans(part))
+
+    def _ranges(self, part: Ints | pd.DataFrame) -> tuple[Spans, Ints]:
+        if isinstance(part, np.ndarray):
+            return typed_ranges(part.astype(np.int64, copy=False))
+        if "type" not in part:
+            return self.anomalies, np.ones(len(self.anomalies), dtype=np.int64)
+        edges, places = np.unique(self._spans(part), return_inverse=True)
+        labels = np.zeros(len(edges), dtype=np.int64)
+        for (start, stop), kind in zip(places.reshape(-1, 2).tolist(), part["type"], strict=True):
+            labels[start:stop] = kind
+        runs, types = typed_ranges(labels)
+        return edges[runs], types
+
+    def _spans(self, events: pd.DataFrame) -> Spans:
+        if self.times is not None:
+            return times_to_spans(self.times, events)
+        ticks = np.rint((self._intervals(events) - self.bounds[0]) / self.tick)
+        return ticks.astype(np.int64) + np.array([0, 1])
+
+    def _intervals(self, part: Ints | Bools | pd.DataFrame | None) -> Spans:
+        if isinstance(part, np.ndarray):
+            assert self.times is not None
+            spans = self.typed[0] if part is self.truth else self.predicted
+            return _numbers(self.times[(spans - np.array([0, 1])).ravel()]).reshape(-1, 2)
+        if part is None or part.empty:
+            return np.empty((0, 2), dtype=np.int64)
+        edges = np.column_stack([_numbers(part["start"]), _numbers(part["end"])])
+        if self.times is None:
+            return edges
+        first, last = self.bounds
+        return edges[(edges[:, 1] >= first) & (edges[:, 0] <= last)].clip(first, last)
+
+
+def _filled(part: object) -> bool:
+    return isinstance(part, pd.DataFrame) and not part.empty
+
+
+def _numbers(times: pd.Index | pd.Series) -> Ints:
+    if times.dtype.kind == "M":
+        return pd.DatetimeIndex(times).as_unit("ns").asi8
+    return times.to_numpy(np.float64 if times.dtype.kind == "f" else np.int64)
+
+
+def _coarsest_unit(edges: Spans, largest: int) -> float:
+    """The first of ``largest``, its thousandth and so on, of which all edges are multiples."""
+    if edges.dtype.kind == "i":
+        while (edges % largest).any():
+            largest //= 1000
+        return largest
+    units = [largest / 1000**power for power in range(4)]
+    whole = (unit for unit in units if np.allclose(edges / unit, np.rint(edges / unit), 0, 1e-4))
+    return next(whole, units[-1])
