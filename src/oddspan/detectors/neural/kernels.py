@@ -2,21 +2,78 @@
 
 The batch is the last axis, so each gate is one contiguous run that the compiler vectorises, and
 each time step is one matrix product. Gates come in PyTorch's order: input, forget, new, output.
+A batch must be a multiple of ``LANES``.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy import float32 as f32
 from numpy.typing import NDArray
 
 Singles: TypeAlias = NDArray[np.float32]
 
 ONE, HALF = f32(1), f32(0.5)
+TILE_ROWS, LANES = 6, 16  # A tile's sums fill twelve of AVX2's sixteen registers.
 ROUNDING = np.finfo(f32).eps
 
 compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+
+
+@intrinsic
+def _tile(typing: Any, start: Any, left: Any, right: Any, out: Any, top: Any, edge: Any) -> Any:
+    """One tile of ``_multiply_add``, summed in registers. Plain Python cannot ask for that."""
+
+    def emit(context: Any, code: Any, signature: Any, arguments: Any) -> None:
+        start, left, right, out = (
+            context.make_array(kind)(context, code, array)
+            for kind, array in zip(signature.args[:4], arguments, strict=False)
+        )
+        top, edge = arguments[4:]
+        height, depth = cgutils.unpack_tuple(code, left.shape)
+        width = code.extract_value(right.shape, 1)
+        vector = ir.VectorType(ir.FloatType(), LANES)
+        first_lane = ir.VectorType(ir.IntType(32), LANES)(None)
+
+        def lanes(array: Any, row: Any) -> Any:
+            place = code.gep(array.data, [code.add(code.mul(row, width), edge)])
+            return code.bitcast(place, vector.as_pointer())
+
+        # Rows past the end repeat the last one, and so store the same values again.
+        last = code.sub(height, height.type(1))
+        rows = [code.add(top, top.type(offset)) for offset in range(TILE_ROWS)]
+        rows = [code.select(code.icmp_signed("<", row, last), row, last) for row in rows]
+        sums = [
+            cgutils.alloca_once_value(code, code.load(lanes(start, row), align=4)) for row in rows
+        ]
+        with cgutils.for_range(code, depth) as loop:
+            values = code.load(lanes(right, loop.index), align=4)
+            for row, total in zip(rows, sums, strict=True):
+                one = code.load(code.gep(left.data, [code.add(code.mul(row, depth), loop.index)]))
+                spread = code.insert_element(vector(None), one, ir.IntType(32)(0))
+                spread = code.shuffle_vector(spread, spread, first_lane)
+                product = code.fmul(spread, values, flags=["contract"])
+                code.store(code.fadd(code.load(total), product, flags=["contract"]), total)
+        for row, total in zip(rows, sums, strict=True):
+            code.store(code.load(total), lanes(out, row), align=4)
+
+    matrix = types.float32[:, ::1]
+    return types.void(matrix, matrix, matrix, matrix, types.intp, types.intp), emit
+
+
+@compiled
+def _multiply_add(start: Singles, left: Singles, right: Singles, out: Singles) -> None:
+    """``out = start + left @ right``, for a width that is a multiple of ``LANES``.
+
+    On matrices this small, BLAS spends over a third of its time repacking them.
+    """
+    for top in range(0, len(left), TILE_ROWS):
+        for edge in range(0, right.shape[1], LANES):
+            _tile(start, left, right, out, top, edge)
 
 
 @compiled
@@ -30,10 +87,10 @@ def _tanh(x: f32) -> f32:
 
 
 @compiled
-def _activate(gates: Singles, drive: Singles, squash: f32) -> None:
+def _activate(gates: Singles, squash: f32) -> None:
     """A sigmoid when ``squash`` is one half, and tanh when it is one."""
     for k in range(len(gates)):
-        gates[k] = squash * _tanh(squash * (gates[k] + drive[k])) + (ONE - squash)
+        gates[k] = squash * _tanh(squash * gates[k]) + (ONE - squash)
 
 
 @compiled
@@ -46,12 +103,11 @@ def lstm_forward(
     ``gates`` and ``cells`` are rings: they can be short when no gradient is wanted.
     """
     size = cells[0].size
-    driven = drive.reshape(4, size)
     for step in range(len(seen) - 1):
-        np.dot(weight, seen[step], gates[step % len(gates)])
+        _multiply_add(drive, weight, seen[step], gates[step % len(gates)])
         gate = gates[step % len(gates)].reshape(4, size)
         for which in range(4):
-            _activate(gate[which], driven[which], ONE if which == 2 else HALF)
+            _activate(gate[which], ONE if which == 2 else HALF)
         enter, forget, new, leave = gate[0], gate[1], gate[2], gate[3]
         before, cell = cells[step % len(cells)].ravel(), cells[(step + 1) % len(cells)].ravel()
         output = seen[step + 1].ravel()
@@ -113,7 +169,9 @@ def lstm_backward(
     first_fed += first_given
 
     transposed = np.ascontiguousarray(weight.T)
-    d_weight, one_step = np.zeros_like(weight), np.empty_like(weight)
+    width = -(-len(transposed) // LANES) * LANES
+    d_weight, by_window = np.zeros((len(weight), width), f32), np.zeros((batch, width), f32)
+    nothing = np.zeros_like(seen[0])
     d_drive, d_gates = np.zeros_like(gates[0]), np.empty_like(gates[0])
     d_seen, d_cell = np.zeros_like(seen[0]), np.zeros(size, f32)
     d_output = d_seen.ravel()[:size]
@@ -129,12 +187,14 @@ def lstm_backward(
         before, cell = cells[step].ravel(), cells[step + 1].ravel()
         gate, d_gate = gates[step].reshape(4, size), d_gates.reshape(4, size)
         _through_gates(gate, before, cell, d_output, d_cell, d_gate)
-        np.dot(transposed, d_gates, d_seen)
-        np.dot(d_gates, seen[step].T, one_step)
-        _add(d_weight.ravel(), one_step.ravel())
+        _multiply_add(nothing, transposed, d_gates, d_seen)
+        for window in range(batch):
+            for feature in range(len(transposed)):
+                by_window[window, feature] = seen[step, feature, window]
+        _multiply_add(d_weight, d_gates, by_window, d_weight)
         _add(d_drive.ravel(), d_gates.ravel())
         _add(d_inputs[step].ravel(), d_seen.ravel()[size:])
-    return d_weight, d_drive, d_inputs
+    return d_weight[:, : len(transposed)], d_drive, d_inputs
 
 
 @compiled

@@ -4,7 +4,7 @@ Sequences have shape (batch, steps, features). On a CPU they lie in memory as th
 them, with the batch last.
 """
 
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -81,6 +81,7 @@ class Lstm(nn.Module):
     def __init__(self, inputs: int, units: int, *, last: bool = False, repeat: int = 0) -> None:
         super().__init__()
         self.last, self.repeat = last, repeat
+        self.spare: list[kernels.Singles] = []
         self.input_weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(4 * units, inputs)))
         self.state_weight = nn.Parameter(nn.init.orthogonal_(torch.empty(4 * units, units)))
         self.bias = nn.Parameter(torch.tensor([0.0, 1.0, 0.0, 0.0]).repeat_interleave(units))
@@ -88,17 +89,32 @@ class Lstm(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if not inputs.is_cpu:
             return self.native(inputs)
+        count = len(inputs)
+        if spare := -count % kernels.LANES:
+            return self.forward(torch.cat([inputs, inputs.new_zeros(spare, *inputs.shape[1:])]))[
+                :count
+            ]
         if self.repeat:
             # The same input at each step needs projecting only once.
             weight = self.state_weight
             drive = torch.addmm(self.bias[:, None], self.input_weight, inputs.T)
-            sequence = inputs.new_empty(self.repeat, 0, len(inputs))
+            sequence = inputs.new_empty(self.repeat, 0, count)
         else:
             weight = torch.cat([self.state_weight, self.input_weight], dim=1)
-            drive = self.bias[:, None].expand(-1, len(inputs))
+            drive = self.bias[:, None].expand(-1, count)
             sequence = inputs.permute(1, 2, 0)
-        outputs = _CompiledLstm.apply(weight, drive, sequence, self.last, torch.is_grad_enabled())
+        outputs = _CompiledLstm.apply(weight, drive, sequence, self, torch.is_grad_enabled())
         return outputs[0].T if self.last else outputs.permute(2, 0, 1)
+
+    def borrow(self, size: int) -> kernels.Singles:
+        """Working memory. A finished backward pass hands it back, as fresh pages are slow."""
+        if self.training and self.spare and len(room := self.spare.pop()) >= size:
+            return room
+        return torch.empty(size).numpy()
+
+    def train(self, mode: bool = True) -> Self:
+        self.spare.clear()
+        return super().train(mode)
 
     def native(self, inputs: Tensor) -> Tensor:
         """The same by PyTorch's own operator, for devices other than the CPU."""
@@ -137,23 +153,25 @@ class BidirectionalLstm(nn.Module):
 class _CompiledLstm(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, weight: Tensor, drive: Tensor, sequence: Tensor, last: bool, learning: bool
+        ctx: Any, weight: Tensor, drive: Tensor, sequence: Tensor, layer: Lstm, learning: bool
     ) -> Tensor:
         steps, features, batch = sequence.shape
         units = len(weight) // 4
-        # NumPy asks for huge pages, which saves most page faults on these large buffers.
-        seen = np.empty((steps + 1, units + features, batch), np.float32)
-        gates = np.empty((steps if learning else 1, 4 * units, batch), np.float32)
-        cells = np.empty((len(gates) + 1, units, batch), np.float32)
+        seen = weight.new_empty(steps + 1, units + features, batch).numpy()
+        kept = steps if learning else 1
+        ctx.layer, ctx.room = layer, layer.borrow((5 * kept + 1) * units * batch)
+        room = ctx.room[: (5 * kept + 1) * units * batch].reshape(-1, units, batch)
+        gates, cells = room[: 4 * kept].reshape(kept, -1, batch), room[4 * kept :]
         seen[0, :units] = cells[0] = 0
         seen[:steps, units:] = sequence.numpy()
         kernels.lstm_forward(_array(weight), _array(drive), seen, gates, cells)
         ctx.arrays = _array(weight), seen, gates, cells
-        return torch.from_numpy(seen[steps if last else 1 :, :units])
+        return torch.from_numpy(seen[steps if layer.last else 1 :, :units])
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         arrays = kernels.lstm_backward(*vars(ctx).pop("arrays"), _array(gradients[0]))
+        ctx.layer.spare.append(vars(ctx).pop("room"))
         return *map(torch.from_numpy, arrays), None, None
 
 

@@ -43,7 +43,7 @@ class Synapses(nn.Module):
         self.reversal = nn.Parameter(torch.tensor(polarities[sources, targets]).float())
 
     def matrices(self) -> tuple[Tensor, Tensor, Tensor]:
-        """``b, A, C``, so that ``C @ sigmoid(A @ potentials + b)`` is currents over conductances."""
+        """``b, A, C``: ``C @ sigmoid(A @ potentials + b)`` stacks currents on conductances."""
         conductances = self.targets * self.weight
         return (
             -(self.steepness * self.midpoint)[:, None],
