@@ -2,7 +2,7 @@
 
 from oddspan.datasets import synthetic
 from oddspan.datasets.base import Dataset, Signal, SignalSource, load_group
-from oddspan.datasets.lookup import DATASETS, DEMO, ORIONBENCH, data_folder, find
+from oddspan.datasets.lookup import DATASETS, DEMO, ORIONBENCH, data_folder, expand, find
 
 __all__ = [
     "DATASETS",
@@ -12,6 +12,7 @@ __all__ = [
     "Signal",
     "SignalSource",
     "data_folder",
+    "expand",
     "find",
     "load_group",
     "synthetic",

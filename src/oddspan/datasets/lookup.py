@@ -1,9 +1,11 @@
 """Finding a dataset by name, and the folder that holds the data."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from oddspan.core.errors import InputError, unknown_name
 from oddspan.core.registry import Registry
 from oddspan.datasets.base import Dataset
 
@@ -40,6 +42,15 @@ _BUILTIN = {
 
 DEMO = tuple(_DEMO)
 ORIONBENCH = tuple(_ORIONBENCH)
+_COLLECTIONS = {
+    "demo": DEMO,
+    "orionbench": ORIONBENCH,
+    "nasa": ORIONBENCH[:2],
+    "yahoo": ORIONBENCH[3:7],
+    "nab": ORIONBENCH[7:],
+    "root-cause": ("SMD", "ASD"),
+    "tsb-ad": ("TSB-AD-U", "TSB-AD-M"),
+}
 DATASETS: Registry[Dataset] = Registry(
     "dataset",
     Dataset,
@@ -57,6 +68,38 @@ def data_folder(given: str | os.PathLike[str] | None = None) -> Path:
     return Path(chosen).expanduser().absolute()
 
 
+def expand(names: Iterable[str]) -> list[str]:
+    """Dataset names, in any letter case, with each collection such as ``nab`` spelt out."""
+    known = {name.lower(): (name,) for name in DATASETS.names()} | _COLLECTIONS
+    expanded: list[str] = []
+    for name in names:
+        is_bare = ":" not in name and Path(name).name == name and not Path(name).is_dir()
+        if is_bare and name.lower() not in known:
+            raise unknown_name("dataset", name, [*DATASETS.names(), *_COLLECTIONS])
+        expanded += known.get(name.lower(), [name])
+    return list(dict.fromkeys(expanded))
+
+
 def find(name: str, data_dir: str | os.PathLike[str] | None = None, **settings: Any) -> Dataset:
     """A dataset by short name or as ``module:Class``, or a folder of labelled files by its path."""
+    if name not in DATASETS and Path(name).is_dir():
+        from oddspan.datasets.folder import Folder
+
+        return Folder(Path(name).resolve(), **settings)
+    if ":" not in name and Path(name).name != name:
+        raise InputError(f"There is no folder {name}.")
     return DATASETS.get(name)(data_folder(data_dir), **settings)
+
+
+def find_present(
+    names: Iterable[str], data_dir: str | os.PathLike[str] | None = None
+) -> list[Dataset]:
+    """The named datasets. Of a collection, those on disk; it is an error if that is none."""
+    found = []
+    for name in names:
+        members = [find(member, data_dir) for member in expand([name])]
+        present = [dataset for dataset in members if dataset.files()]
+        if not present:
+            raise members[0].absent()
+        found += present
+    return found

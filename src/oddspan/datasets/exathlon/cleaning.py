@@ -7,7 +7,7 @@ from oddspan.core.types import Floats, Ints
 
 NO_READING = -1.0
 _HEARTBEAT = "_executor_runTime_count"
-_LONGEST_TRACE_S = 30 * 86_400
+_LONGEST_TRACE_S = 7 * 86_400
 
 
 def seconds_of(times: Ints) -> Ints:
@@ -15,7 +15,7 @@ def seconds_of(times: Ints) -> Ints:
     if (np.diff(times) < 0).any():
         raise ValueError("its time runs backwards")
     if int(times[-1]) - int(times[0]) > _LONGEST_TRACE_S:
-        raise ValueError("its times span over 30 days, so they are not a trace's Unix seconds")
+        raise ValueError("its times span over a week, so they are not a trace's Unix seconds")
     return np.arange(times[0], times[-1] + 1)
 
 

@@ -32,8 +32,8 @@ class RawTrace:
     def __init__(self, files: Sequence[Path], wanted: Collection[str] | None = None) -> None:
         """``files`` are the archive's parts in order. All metrics are read unless ``wanted``."""
         with _open_table(files) as table:
-            header = [_RUN_INFIX.sub("", name) for name in table.readline().decode().split(",")]
-            header[-1] = header[-1].rstrip()
+            first_line = table.readline(_CHUNK_BYTES).decode().rstrip()
+            header = [_RUN_INFIX.sub("", name) for name in first_line.split(",")]
             metrics = sorted(set(header) - {"t"} if wanted is None else wanted)
             if absent := {"t", *metrics} - set(header):
                 raise ValueError(f"it lacks the column {listed(sorted(absent))}")
@@ -81,5 +81,5 @@ def _chunks(table: IO[bytes], header: list[str], wanted: list[str]) -> Iterator[
     reading = csv.ReadOptions(use_threads=False, column_names=header, block_size=2 * _CHUNK_BYTES)
     types = dict.fromkeys(wanted, pa.float64())
     converting = csv.ConvertOptions(column_types=types, include_columns=wanted)
-    while lines := table.read(_CHUNK_BYTES) + table.readline():
+    while lines := table.read(_CHUNK_BYTES) + table.readline(_CHUNK_BYTES):
         yield csv.read_csv(pa.BufferReader(lines), reading, convert_options=converting)

@@ -1,0 +1,145 @@
+"""``oddspan data``"""
+
+import dataclasses
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, TypeAlias
+
+import typer
+
+from oddspan.cli.options import Format, split_names, with_read_options
+from oddspan.core.errors import InputError
+from oddspan.io import ReadOptions
+
+app = typer.Typer(no_args_is_help=True, help="List, download and check benchmark datasets.")
+
+DataFolder: TypeAlias = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The data folder. By default ODDSPAN_DATA, then your cache."),
+]
+
+
+@app.command("list")
+def list_datasets(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="DATASET", help="List their signals.")
+    ] = None,
+    data: DataFolder = None,
+) -> None:
+    """List the datasets and how much of each is on disk, or the signals of some.
+
+    \b
+    Examples:
+      oddspan data list
+      oddspan data list SMAP
+    """
+    from oddspan.datasets.lookup import DATASETS, data_folder, find, find_present
+
+    if names:
+        chosen = find_present(names, data)
+        _print_rows([(dataset.name, name) for dataset in chosen for name in dataset.files()])
+        return
+    _note(f"Data folder: {data_folder(data)}")
+    rows = [("dataset", "signals", "about")]
+    for name in DATASETS.names():
+        dataset = find(name, data)
+        about = inspect.cleandoc(type(dataset).__doc__ or "").partition("\n")[0]
+        rows.append((name, dataset.coverage(len(dataset.files())), about))
+    _print_rows(rows)
+
+
+@app.command()
+def fetch(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="DATASET",
+            help="Names from `oddspan data list`, or orionbench, nasa, nab, root-cause or tsb-ad.",
+        ),
+    ],
+    apps: Annotated[
+        str | None, typer.Option(metavar="1,5", help="Only these applications of exathlon.")
+    ] = None,
+    data: DataFolder = None,
+) -> None:
+    """Download datasets from their publishers. Files that are already there are kept.
+
+    \b
+    Examples:
+      oddspan data fetch nab SMAP
+      oddspan data fetch exathlon --apps 1,5
+    """
+    from oddspan.datasets.fetching import fetch as fetching
+    from oddspan.datasets.lookup import data_folder
+
+    fetching.fetch(names, data_folder(data), _note, split_names(apps) or ())
+
+
+@app.command()
+@with_read_options
+def check(
+    read: ReadOptions,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="DATASET", help="Datasets, or folders of labelled files. By default, all."
+        ),
+    ] = None,
+    data: DataFolder = None,
+    format: Annotated[Format, typer.Option(help="How to print the findings.")] = Format.TABLE,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a finding.")] = False,
+) -> None:
+    """Report duplicates, labels out of range, and anomalous or constant training parts.
+
+    \b
+    Examples:
+      oddspan data check
+      oddspan data check nasa UCR
+      oddspan data check my-labelled-files/ --strict
+    """
+    import pandas as pd
+
+    from oddspan import io
+    from oddspan.datasets import check as checking
+    from oddspan.datasets.folder import Folder
+    from oddspan.datasets.lookup import DATASETS, data_folder, find, find_present
+
+    if names:
+        given = {key: value for key, value in dataclasses.asdict(read).items() if value is not None}
+        chosen = [
+            find(str(dataset.folder), options=given) if isinstance(dataset, Folder) else dataset
+            for dataset in find_present(names, data)
+        ]
+    else:
+        every = (find(name, data) for name in DATASETS.names())
+        chosen = [dataset for dataset in every if not dataset.synthetic]
+    sources = [source for dataset in chosen for source in dataset.sources()]
+    if not sources:
+        raise InputError(f"No dataset is in {data_folder(data)}. See `oddspan data fetch --help`.")
+
+    findings = checking.check(sources)
+    table = pd.DataFrame(findings, columns=list(checking.Finding._fields))
+    if format is Format.CSV:
+        io.write_csv(table, sys.stdout)
+    elif format is Format.JSON:
+        print(io.to_json(table))
+    elif findings:
+        _print_rows([checking.Finding._fields, *findings])
+    counts = Counter(finding.problem for finding in findings)
+    found = ", ".join(f"{problem} ({count:,})" for problem, count in counts.most_common())
+    _note(f"Signals checked: {len(sources):,}. Found: {found or 'nothing'}.")
+    if strict and findings:
+        raise typer.Exit(1)
+
+
+def _note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _print_rows(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
