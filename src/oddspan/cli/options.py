@@ -87,6 +87,8 @@ def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not (key and equals):
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}.")
+        if key in ("detector", "train"):
+            raise InputError(f"{key} is not a setting. Use --{key}.")
         settings[key] = None if value.lower() == "none" else value
     return settings
 

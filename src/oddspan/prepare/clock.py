@@ -95,7 +95,7 @@ def undo_clock_changes(times: pd.Index, ticks: Ints | Floats) -> tuple[Ints | Fl
     jumps = np.flatnonzero(np.abs(np.abs(intervals - step) - HOUR) < step / 2)
     after = times[jumps + 1]
     jumps = jumps[
-        (after.dayofweek == _SUNDAY)
+        (after.day_of_week == _SUNDAY)
         & after.month.isin(_CLOCK_CHANGE_MONTHS)
         & (after.hour <= 4)
         & ((ticks[jumps + 1] + step / 2) % HOUR < 1.5 * step)

@@ -1,0 +1,168 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from examples import SPIKE, MedianDistance, server
+
+import oddspan
+from oddspan import InputError
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return oddspan.detect(server())
+
+
+def test_one_call_finds_and_explains_the_spike(clean):
+    (event,) = clean.events.itertuples()
+    assert (event.start, event.end) == tuple(server()["time"][SPIKE].iloc[[0, -1]])
+    assert event.channels == ["memory_mb"]
+    assert "memory_mb" in event.explanation
+    assert event.score == clean.scores.max()
+    assert np.flatnonzero(clean.flags).tolist() == [1500, 1501, 1502]
+
+
+def seconds(frame):
+    return frame["time"].dt.as_unit("s").astype("int64")
+
+
+def jittered(frame):
+    jitter = np.random.default_rng(0).uniform(-60, 60, len(frame))
+    return frame.assign(time=frame["time"] + pd.to_timedelta(jitter, unit="s"))
+
+
+FORMS = {
+    "strings": lambda frame: frame.assign(time=frame["time"].astype(str)),
+    "seconds": lambda frame: frame.assign(time=seconds(frame)),
+    "milliseconds": lambda frame: frame.assign(time=seconds(frame) * 10**3),
+    "nanoseconds": lambda frame: frame.assign(time=seconds(frame) * 10**9),
+    "20 Hz": lambda frame: frame.assign(time=np.arange(len(frame)) / 20),
+    "index": lambda frame: frame.set_index("time"),
+    "array": lambda frame: frame[["cpu", "memory_mb"]].to_numpy(),
+    "polars": pl.from_pandas,
+    "jitter": jittered,
+    "daylight saving": lambda frame: frame.assign(
+        time=pd.date_range("2026-10-22", periods=2000, freq="5min", tz="CET").tz_localize(None)
+    ),
+    "columns reversed": lambda frame: frame.iloc[:, ::-1],
+    "other units": lambda frame: frame.assign(
+        cpu=frame.cpu + 1e12, memory_mb=frame.memory_mb / 1e15
+    ),
+    "text and labels": lambda frame: frame.assign(host="a", label=np.arange(2000) == 7),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_the_data_gives_the_same_flags(clean, form):
+    assert np.array_equal(oddspan.detect(FORMS[form](server())).flags, clean.flags)
+
+
+def test_events_keep_the_users_kind_of_time():
+    frame = FORMS["milliseconds"](server())
+    assert oddspan.detect(frame).events["start"].tolist() == [frame["time"][1500]]
+    assert oddspan.detect(FORMS["array"](server())).events["end"].tolist() == [1502]
+
+
+def test_shuffled_and_repeated_rows_keep_their_own_scores(clean):
+    rows = np.random.default_rng(0).permutation(np.r_[:2000, 5, 1501])
+    result = oddspan.detect(server().iloc[rows])
+    assert np.array_equal(result.scores, clean.scores[rows])
+    pd.testing.assert_frame_equal(result.events, clean.events)
+    assert len(result.notes) == len(set(result.notes)) == 2
+
+
+def test_a_stamp_decades_away_is_set_aside(clean):
+    frame = server()
+    frame.loc[2000] = [pd.Timestamp("1970-01-01"), 50.0, 2000.0]
+    result = oddspan.detect(frame)
+    assert np.array_equal(result.flags, np.append(clean.flags, False))
+    assert np.isfinite(result.scores).all()
+
+
+def test_gaps_in_a_trend_raise_no_alarm():
+    trend = pd.Series(np.arange(2000) * 0.5 + np.random.default_rng(0).normal(size=2000))
+    trend[[300, 301, 302, 900]] = [np.nan, np.nan, np.nan, np.inf]
+    frame = trend.rename("value").rename_axis("time").reset_index().drop(range(1200, 1212))
+    assert oddspan.detect(frame).events.empty
+
+
+def test_the_input_is_left_alone():
+    values = FORMS["array"](server()).copy()
+    values[5, 0] = np.nan
+    before = values.copy()
+    oddspan.detect(values, detector="zscore", detrend=True)
+    np.testing.assert_array_equal(values, before)
+    assert values.flags.writeable
+
+
+def test_training_channels_are_matched_by_name():
+    model = oddspan.fit(server(seed=1, spike=False))
+    expected = model.detect(server()).scores
+    assert np.array_equal(model.detect(server().iloc[:, ::-1].assign(disk=1.5)).scores, expected)
+    with pytest.raises(InputError, match="'cpu'"):
+        model.detect(server().drop(columns="cpu"))
+
+
+def test_data_at_another_step_than_the_training_data_is_refused():
+    with pytest.raises(InputError, match="step=900s"):
+        oddspan.detect(server()[::3], train=server(seed=1, spike=False))
+    assert oddspan.detect(server()[::3], train=server(spike=False), step="900s").flags[500]
+
+
+def test_a_calibrated_rule_sees_only_rows_that_the_fit_did_not():
+    class Recorder(MedianDistance):
+        def fit(self, segments):
+            self.median_, self.rows_ = 0.0, np.concatenate(segments).ravel()
+
+    model = oddspan.fit(np.arange(1.0, 201), detector=Recorder)
+    assert sorted([*model.fitted.rows_, *model.held_out]) == list(range(1, 201))
+
+
+def test_settings_reach_the_part_that_has_them():
+    model = oddspan.Model(MedianDistance, power="2", threshold="std", **{"threshold.factor": 5})
+    assert (model.parts.detector.power, model.parts.threshold.factor) == (2, 5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"detector": "zscor"}, "Did you mean 'zscore'"),
+        ({"sensitivty": 2}, "Did you mean 'sensitivity'"),
+        ({"threshold": "iqrr"}, "Did you mean 'iqr'"),
+        ({"sensitivity": "lots"}, "sensitivity cannot be 'lots'"),
+        ({"detector": 5}, "is a name or an oddspan.Detector"),
+        ({"detector": "nowhere:Thing"}, "Cannot import nowhere:Thing"),
+    ],
+)
+def test_a_bad_name_or_value_is_refused_before_any_reading(settings, message):
+    with pytest.raises(InputError, match=message):
+        oddspan.detect("no such file.csv", **settings)
+
+
+def test_a_short_series_names_the_length_needed():
+    class Long(MedianDistance):
+        min_rows = 100
+
+    with pytest.raises(InputError, match=r"at least 100 time steps.* has 80"):
+        oddspan.detect(np.arange(80.0), detector=Long)
+
+
+@pytest.mark.parametrize("parallel_from", [0, 10**9])
+def test_a_long_table_gives_each_series_its_own_result(clean, monkeypatch, parallel_from):
+    monkeypatch.setattr("oddspan.pipeline.groups.PARALLEL_FROM_READINGS", parallel_from)
+    table = pd.concat([server(seed=1, spike=False).assign(host="a"), server().assign(host="b")])
+    table = table.sort_values("time", kind="stable")
+    result = oddspan.detect(table, group="host")
+    assert result.events["host"].tolist() == ["b"]
+    np.testing.assert_allclose(result.scores[table["host"] == "b"], clean.scores, atol=1e-4)
+    assert result.rows()["host"].tolist() == table["host"].tolist()
+
+
+def test_one_short_series_does_not_stop_the_others():
+    class Long(MedianDistance):
+        min_rows = 100
+
+    table = pd.concat([server(5).assign(host="short"), server().assign(host="b")])
+    result = oddspan.detect(table, group="host", detector=Long)
+    assert list(result.groups) == ["b"]
+    assert any(note.startswith("short: Not scored") for note in result.notes)

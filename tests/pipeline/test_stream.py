@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+from examples import Jump, server
+
+import oddspan
+from oddspan import InputError
+
+
+@pytest.fixture(params=[Jump, "auto_causal"])
+def detector(request):
+    return request.param
+
+
+def untidy():
+    """The example with missing rows, missing readings and a repeated row."""
+    frame = server().drop([700, 701, 1200])
+    frame.loc[[50, 900], "cpu"] = np.nan
+    return pd.concat([frame.loc[:1000], frame.loc[1000:]], ignore_index=True)
+
+
+def followed(live, frame, size):
+    updates = [live.update(frame[start : start + size]) for start in range(0, len(frame), size)]
+    log = pd.concat([update.log for update in updates if update.changes], ignore_index=True)
+    return (
+        np.concatenate([u.scores for u in updates]),
+        np.concatenate([u.flags for u in updates]),
+        log,
+    )
+
+
+@pytest.mark.parametrize("train", [None, server(seed=1, spike=False)], ids=["warm-up", "trained"])
+def test_chunks_give_what_detect_gives(detector, train):
+    frame = untidy()
+    whole = oddspan.detect(frame, train, detector)
+    logs = []
+    for size in (7, 200, len(frame)):
+        scores, flags, log = followed(oddspan.stream(train, detector=detector), frame, size)
+        assert np.array_equal(scores, whole.scores)
+        assert np.array_equal(flags, whole.flags)
+        logs.append(log)
+    assert logs[0].equals(logs[1])
+    assert logs[0].equals(logs[2])
+    closed = logs[0][logs[0]["status"] == "closed"]
+    for column in ("start", "end", "score"):
+        assert closed[column].tolist() == whole.events[column].tolist()
+    assert closed["channels"].iloc[0] == ["memory_mb"]
+
+
+@pytest.mark.parametrize("cut", [0, 10, 800, 1499])
+def test_a_saved_stream_resumes_exactly(detector, cut, tmp_path):
+    frame, live = untidy(), oddspan.stream(detector=detector)
+    if cut:
+        live.update(frame[:cut])
+    live.save(tmp_path / "stream")
+    resumed = oddspan.stream(model=oddspan.load(tmp_path / "stream", Jump))
+    expected, actual = live.update(frame[cut:]), resumed.update(frame[cut:])
+    assert np.array_equal(actual.scores, expected.scores)
+    assert len(actual.log)
+    assert actual.log.equals(expected.log)
+
+
+def test_single_rows_come_in_any_form():
+    frame = server()[:6]
+    live = oddspan.stream(detector=Jump)
+    forms = [frame[:1], frame.iloc[1], frame.iloc[2].to_dict(), frame[3:3], frame[3:]]
+    scores = np.concatenate([live.update(rows).scores for rows in forms])
+    assert np.array_equal(scores, oddspan.detect(frame, detector=Jump).scores)
+
+
+def test_arrays_are_numbered_on():
+    live = oddspan.stream(detector=Jump)
+    live.update(np.zeros((10, 2)))
+    live.update([0, 0])
+    assert live.update(np.array([900, 0])).events[["start", "status"]].values.tolist() == [
+        [11, "open"]
+    ]
+    assert live.update(np.array([[900, 0]])).events["status"].tolist() == ["closed"]
+
+
+def test_a_stream_leaves_its_model_alone():
+    model = oddspan.fit(server(), detector=Jump)
+    oddspan.stream(model=model).update(server())
+    assert model.fitted.last_ is None
+
+
+def test_what_looks_ahead_cannot_stream():
+    with pytest.raises(InputError, match="auto looks ahead"):
+        oddspan.stream(detector="auto")
+    with pytest.raises(InputError, match="OrionFixed looks ahead"):
+        oddspan.stream(detector=Jump, threshold="orion_fixed")
