@@ -14,7 +14,7 @@ from oddspan.io.names import may_be_time, plain
 from oddspan.io.numbers import as_text
 from oddspan.io.options import ReadOptions
 from oddspan.io.table import Table, opened
-from oddspan.io.timeline import SPREADSHEET_EPOCH, looks_like_epoch, read_times, time_columns
+from oddspan.io.timeline import from_spreadsheet_days, looks_like_epoch, read_times, time_columns
 from oddspan.io.times import AmbiguousDateError, is_clock, is_date, to_seconds, to_times
 
 _EDGE = (
@@ -176,7 +176,7 @@ def _dates_from(numbers: pd.Index, like: pd.DatetimeIndex) -> pd.DatetimeIndex:
     ]
     readings.append(pd.to_datetime(numbers, format="%Y%m%d", errors="coerce"))
     if numbers.min() > 0 and numbers.max() < 80_000:
-        readings.append((SPREADSHEET_EPOCH + pd.to_timedelta(numbers, unit="D")).round("ms"))
+        readings.append(from_spreadsheet_days(numbers))
     best = max(readings, key=lambda times: _share_inside(times, like))
     if best.hasnans or not _share_inside(best, like):
         raise InputError(

@@ -15,19 +15,11 @@ _MOST_TYPES = 100
 
 def label_columns(table: Table) -> list[str]:
     """The columns that hold labels, the likeliest first. Only a name can make one a label."""
-    frame, options = table.frame, table.options
-    named = [name for name in frame.columns if is_label(name)]
+    chosen, channels = table.options.label_column, table.options.columns or ()
+    named = [name for name in table.kinds if is_label(name) and name not in channels]
     named.sort(key=lambda name: plain(name) in ("class", "changepoint"))
-    found = [
-        name
-        for name in named
-        if name not in (options.columns or ())
-        and frame.shape[1] > 1
-        and _has_few_kinds(frame[name])
-    ]
-    return (
-        [find_name(options.label_column, frame.columns), *found] if options.label_column else found
-    )
+    found = [name for name in named if _has_few_kinds(table.frame[name])]
+    return found if chosen is None else [find_name(chosen, table.kinds), *found]
 
 
 def to_labels(column: pd.Series) -> Ints:

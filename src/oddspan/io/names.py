@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from oddspan.core.errors import unknown_name
+from oddspan.io.limits import MAX_CHANNELS
 
 _STAMP = re.compile(
     r"(\w+_)?(time_?stamp|date_?time|zeitstempel)(_\w+)?"
@@ -23,6 +25,7 @@ _LABEL = re.compile(
 _UNNAMED = re.compile(r"Unnamed: \d+")
 
 
+@lru_cache(maxsize=MAX_CHANNELS)
 def plain(name: str) -> str:
     """A name in lower case with words joined by underscores: "Time (ms)" gives "time_ms"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)

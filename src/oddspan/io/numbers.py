@@ -81,14 +81,11 @@ def as_text(column: pd.Series | pd.Index) -> pa.Array:
 
 def sample_of(column: pd.Series) -> list[str]:
     """Some filled cells as text, from all along a column."""
-    filled = column.dropna()
-    cells = as_text(filled.iloc[:: max(1, len(filled) // _SAMPLE) | 1]).to_pylist()
+    if len(column) > _SAMPLE:
+        filled = np.flatnonzero(column.notna())
+        column = column.iloc[filled[:: len(filled) // _SAMPLE | 1]]
+    cells = (str(cell).strip() for cell in column.tolist())
     return [cell for cell in cells if cell.lower() not in MISSING]
-
-
-def is_text(column: pd.Series) -> bool:
-    """Whether a column has yet to be parsed."""
-    return column.dtype.kind in "OSU"
 
 
 def to_numbers(column: pd.Series, decimal: str | None, notes: list[str]) -> Floats | None:

@@ -1,7 +1,7 @@
 """From a table to a `Series`: times, channels and labels."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,9 @@ import pandas as pd
 from oddspan.core.errors import InputError, listed
 from oddspan.core.series import Series
 from oddspan.core.types import Floats, Ints
+from oddspan.io import limits
 from oddspan.io.labels import label_columns, to_labels
-from oddspan.io.names import find_name, is_identifier, is_unnamed
+from oddspan.io.names import find_name, is_identifier, is_label, is_unnamed
 from oddspan.io.numbers import as_text
 from oddspan.io.options import ReadOptions
 from oddspan.io.table import Table, opened
@@ -24,6 +25,8 @@ def read_series(data: Any, options: ReadOptions | None = None) -> Series:
     """The channels and times of a path, a pandas or Polars frame or series, an array or a list."""
     if isinstance(data, Series):
         return data
+    if (series := _from_bare_array(data, options or ReadOptions())) is not None:
+        return series
     with opened(data, options) as table:
         return _read(table)[0]
 
@@ -46,12 +49,13 @@ def read_groups(
     Each series comes with the positions of its rows in the table.
     """
     with opened(data, options) as table:
-        if table.frame.index.name == group and group not in table.frame:
-            table.frame = table.frame.reset_index()
-        group = find_name(group, table.frame.columns)
-        keys = table.frame.pop(group)
-        whole, rows = _read(table, grouped=True)
-        codes, names = pd.factorize(keys.iloc[rows])
+        frame = table.frame
+        if frame.index.name == group and group not in frame:
+            frame = frame.reset_index()
+        group = find_name(group, frame.columns)
+        rest = replace(table, frame=frame.drop(columns=group))
+        whole, rows = _read(rest, grouped=True)
+        codes, names = pd.factorize(frame[group].iloc[rows])
         if (codes < 0).any():
             raise InputError(f"Data row {np.argmax(codes < 0) + 1:,} has no {group!r}.")
     if names.dtype.kind == "f" and (names % 1 == 0).all():
@@ -68,19 +72,20 @@ def read_groups(
 
 def channel_columns(table: Table, timing: tuple[str, ...], keep_empty: bool = False) -> list[str]:
     """The columns to score. The notes say which others there are."""
-    frame = table.frame
     if table.options.columns:
-        chosen = list(dict.fromkeys(find_name(n, frame.columns) for n in table.options.columns))
+        chosen = list(dict.fromkeys(find_name(n, table.kinds) for n in table.options.columns))
         for name in chosen:
-            if table.numbers(name) is None:
-                raise InputError(f"Column {name!r} does not hold numbers.")
+            if table.kinds[name] not in "biuf" and table.numbers(name) is None:
+                raise InputError(
+                    " ".join([f"Column {name!r} does not hold numbers.", *table.notes])
+                )
         return chosen
     labels = label_columns(table)
     channels, skipped = [], []
-    for name, dtype in frame.dtypes.items():
+    for name, kind in table.kinds.items():
         if name in timing:
             continue
-        reason = "label" if name in labels else _why_not_a_channel(table, name, dtype.kind)
+        reason = "label" if name in labels else _why_not_a_channel(table, name, kind)
         if reason is None or (reason == "empty" and keep_empty and not is_unnamed(name)):
             channels.append(name)
         elif not (reason == "empty" and is_unnamed(name)):
@@ -97,10 +102,10 @@ def channel_columns(table: Table, timing: tuple[str, ...], keep_empty: bool = Fa
 
 
 def _why_not_a_channel(table: Table, name: str, kind: str) -> str | None:
-    if is_identifier(name) and not table.is_array:
-        numbers = table.numbers(name) if kind != "O" else None
-        if numbers is None or (numbers.dropna() % 1 == 0).all():
-            return "empty" if table.frame[name].isna().all() else "ID"
+    if is_identifier(name):
+        filled = table.frame[name].dropna()
+        if kind != "f" or (filled % 1 == 0).all():
+            return "ID" if len(filled) else "empty"
     if kind in "biuf":
         return "empty" if is_unnamed(name) and table.frame[name].isna().all() else None
     if table.holds_dates(name) or table.holds_clock(name):
@@ -108,6 +113,22 @@ def _why_not_a_channel(table: Table, name: str, kind: str) -> str | None:
     if (numbers := table.numbers(name)) is None:
         return "complex" if kind == "c" else "text"
     return "empty" if numbers.isna().all() else None
+
+
+def _from_bare_array(data: Any, options: ReadOptions) -> Series | None:
+    """An array of numbers needs no table, which would cost a stream a millisecond a row."""
+    if type(data) is not np.ndarray or data.dtype.kind not in "biuf" or data.ndim not in (1, 2):
+        return None
+    values = data[:, None] if data.ndim == 1 else data
+    limits.check_shape(*values.shape)
+    channels = tuple(map(str, range(values.shape[1])))
+    if options.time_column or options.label_column or not values.size:
+        return None
+    if options.columns not in (None, channels):
+        return None
+    notes: list[str] = []
+    values = _without_infinities(values.astype(float, copy=False), notes)
+    return Series(values, channels, pd.RangeIndex(len(values)), tuple(notes))
 
 
 def _read(table: Table, grouped: bool = False) -> tuple[Series, slice | Ints]:
@@ -120,31 +141,30 @@ def _read(table: Table, grouped: bool = False) -> tuple[Series, slice | Ints]:
     times = read_times(table, timing)
     channels = channel_columns(table, timing)
     values = _without_infinities(_values(table, channels), table.notes)
-    rows = _timed_rows(table, timing, times, values)
-    times = times[rows]
-    if (
-        times.dtype.kind == "f"
-        and timing
-        and not isinstance(rows, slice)
-        and (times % 1 == 0).all()
-    ):
-        times = times.astype(np.int64)
+    rows: slice | Ints = slice(None)
+    if times.hasnans:
+        rows = _timed_rows(table, timing, times, values)
+        times, values = times[rows], values[rows]
+        if times.dtype.kind == "f" and (times % 1 == 0).all():
+            times = times.astype(np.int64)
     if not grouped:
-        _refuse_long_table(table, rows, times, {*timing, *channels, *label_columns(table)})
-    return Series(values[rows], tuple(channels), times, tuple(dict.fromkeys(table.notes))), rows
+        _refuse_long_table(table, rows, times, {*timing, *channels})
+    return Series(values, tuple(channels), times, tuple(dict.fromkeys(table.notes))), rows
 
 
 def _values(table: Table, channels: list[str]) -> Floats:
-    frame = table.frame
-    positions = frame.columns.get_indexer(channels)
-    if (np.diff(positions) == 1).all() and (frame.dtypes.iloc[positions] == np.float64).all():
+    frame, names = table.frame, list(table.kinds)
+    first = names.index(channels[0])
+    run = slice(first, first + len(channels))
+    if names[run] == channels and all(table.kinds[name] in "biuf" for name in channels):
         # A view, where the frame keeps these columns in one block.
-        return frame.iloc[:, positions[0] : positions[-1] + 1].to_numpy()
+        block = frame if len(names) == len(channels) else frame.iloc[:, run]
+        return block.to_numpy(dtype=float, na_value=np.nan)
     values = np.empty((len(frame), len(channels)), order="F")
     for position, name in enumerate(channels):
-        numbers = table.numbers(name)
-        assert numbers is not None
-        values[:, position] = numbers.to_numpy(dtype=float, na_value=np.nan)
+        values[:, position] = cast(pd.Series, table.numbers(name)).to_numpy(
+            dtype=float, na_value=np.nan
+        )
     return values
 
 
@@ -159,12 +179,8 @@ def _without_infinities(values: Floats, notes: list[str]) -> Floats:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _timed_rows(
-    table: Table, timing: tuple[str, ...], times: pd.Index, values: Floats
-) -> slice | Ints:
+def _timed_rows(table: Table, timing: tuple[str, ...], times: pd.Index, values: Floats) -> Ints:
     """All rows, but for a file's empty rows and untimed footer. Any other row needs a time."""
-    if not times.hasnans:
-        return slice(None)
     untimed, timed = np.flatnonzero(times.isna()), np.flatnonzero(times.notna())
     if table.is_file and len(timed):
         untimed = untimed[~np.isnan(values[untimed]).all(axis=1)]
@@ -187,18 +203,18 @@ def _timed_rows(
 
 def _refuse_long_table(table: Table, rows: slice | Ints, times: pd.Index, used: set[str]) -> None:
     """Several series in one table would be averaged into one, since their times repeat."""
-    keys = [name for name in table.frame.columns if name not in used]
+    keys = [name for name in table.kinds if name not in used and not is_label(name)]
+    keys = [name for name in keys if name in table.text or is_identifier(name)]
     if not keys or times.is_unique or times.nunique() > 0.7 * len(times):
         return
     stamps = pd.factorize(times)[0]
     for name in keys:
-        codes, kinds = pd.factorize(table.frame[name].iloc[rows])
-        if not 1 < len(kinds) <= len(times) / 2 or (
-            table.options.columns and name not in table.text and not is_identifier(name)
-        ):
-            continue
-        if len(pd.unique(stamps * (len(kinds) + 1) + codes)) >= 1.4 * (stamps.max() + 1):
+        coded = as_text(table.frame[name].iloc[rows]).dictionary_encode()
+        kinds = coded.dictionary
+        pairs = len(pd.unique(stamps * len(kinds) + coded.indices.to_numpy()))
+        if 2 * len(kinds) <= len(times) and pairs >= 1.4 * (stamps.max() + 1):
             raise InputError(
                 f"The table holds several series: its times repeat for each {name!r} "
-                f"({listed(map(str, kinds), 3)}). Pass --group {name} (in Python, group={name!r})."
+                f"({listed(kinds.to_pylist(), 3)}). "
+                f"Pass --group {name} (in Python, group={name!r})."
             )

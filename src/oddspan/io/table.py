@@ -1,7 +1,7 @@
 """Any input as a table with distinct column names."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +16,7 @@ from oddspan.core.errors import InputError
 from oddspan.io import limits
 from oddspan.io.formats import read_file
 from oddspan.io.names import distinct_names, is_unnamed
-from oddspan.io.numbers import as_text, decimal_mark, is_text, sample_of, to_numbers
+from oddspan.io.numbers import as_text, decimal_mark, sample_of, to_numbers
 from oddspan.io.options import ReadOptions
 from oddspan.io.times import is_clock, is_date, to_times
 
@@ -30,31 +30,38 @@ class Table:
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None
     is_file: bool = False
-    is_array: bool = False
-    _numbers: dict[str, pd.Series | None] = field(default_factory=dict)
+    kinds: dict[str, str] = field(init=False)
+    """NumPy's letter for each column's type."""
+    _numbers: dict[str, pd.Series | None] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        kinds = (dtype.kind for dtype in self.frame.dtypes.tolist())
+        self.kinds = dict(zip(self.frame.columns.tolist(), kinds, strict=True))
 
     @cached_property
     def text(self) -> dict[str, list[str]]:
-        """A sample of each text column."""
-        dtypes = self.frame.dtypes.items()
-        return {name: sample_of(self.frame[name]) for name, kind in dtypes if kind.kind in "OSU"}
+        """A sample of each column that has yet to be parsed."""
+        return {name: sample_of(self.frame[name]) for name, k in self.kinds.items() if k in "OSU"}
 
     def holds_dates(self, name: str) -> bool:
         """Whether a column holds datetimes, or text that is mostly dates."""
-        sample = self.text.get(name, [])[::7]
-        return self.frame.dtypes[name].kind == "M" or 2 * sum(map(is_date, sample)) > len(sample)
+        return self.kinds[name] == "M" or self._mostly(name, is_date)
 
     def holds_clock(self, name: str) -> bool:
         """Whether a column holds times of day."""
-        sample = self.text.get(name, [])[::7]
-        return 2 * sum(map(is_clock, sample)) > len(sample)
+        return self._mostly(name, is_clock)
+
+    def _mostly(self, name: str, holds: Callable[[str], bool]) -> bool:
+        sample = self.text.get(name, [])
+        sample = sample[:: len(sample) // 16 + 1]
+        return bool(sample) and 2 * sum(map(holds, sample)) >= len(sample)
 
     def numbers(self, name: str) -> pd.Series | None:
         """A column as numbers, or None if it holds something else."""
         column = self.frame[name]
         if column.dtype.kind == "m":
             return column.dt.total_seconds()
-        if not is_text(column):
+        if name not in self.text:
             return column if column.dtype.kind in "biuf" else None
         if name not in self._numbers:
             values = to_numbers(column, self._decimal_mark, self.notes)
@@ -74,15 +81,13 @@ def opened(data: Any, options: ReadOptions | None) -> Iterator[Table]:
     """The table in a path, frame, array or list. Errors raised meanwhile name the file."""
     options = options or ReadOptions()
     if not isinstance(data, str | os.PathLike):
-        yield _table(data, options)
+        yield Table(_frame(data), options)
         return
     notes: list[str] = []
     try:
         content, decimal = read_file(Path(data).expanduser(), options, notes)
-        table = _table(content, options)
-        del content
-        table.notes, table.decimal, table.is_file = notes, decimal, True
-        yield table
+        content = _frame(content)
+        yield Table(content, options, notes, decimal, is_file=True)
     except InputError as error:
         raise InputError(f"{os.fspath(data)}: {error}") from error.__cause__
 
@@ -103,54 +108,44 @@ def read_table(data: Any, options: ReadOptions | None = None) -> pd.DataFrame:
         return pd.DataFrame(columns, copy=False).dropna(how="all")
 
 
-def _table(data: Any, options: ReadOptions) -> Table:
+def _frame(data: Any) -> pd.DataFrame:
+    """The data under distinct, trimmed names. The caller's frame is neither copied nor changed."""
+    frame = data if isinstance(data, pd.DataFrame) else _converted(data)
+    limits.check_shape(*frame.shape)
+    if frame.index.nlevels > 1 and not set(frame.index.names) & {None, *frame.columns}:
+        frame = frame.reset_index()
+    given = frame.columns.tolist()
+    if (names := distinct_names(given)) != given:
+        frame = frame.copy(deep=False)
+        frame.columns = pd.Index(names)
+    return frame
+
+
+def _converted(data: Any) -> pd.DataFrame:
     if hasattr(data, "collect_schema") and hasattr(data, "collect"):
         data = data.collect()
-    if hasattr(data, "to_frame") and not isinstance(data, pd.DataFrame | pd.Index):
+    if hasattr(data, "to_frame") and not isinstance(data, pd.Index):
         data = data.to_frame("0" if data.name in (None, "") else data.name)
-    is_array = False
-    if isinstance(data, pd.DataFrame):
-        frame = data
-    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pa.ChunkedArray):
-        frame = pa.table(data).to_pandas(split_blocks=True, date_as_object=False)
-    else:
-        try:
-            frame, is_array = _from_values(data)
-        except (ValueError, TypeError) as error:
-            if isinstance(error, InputError):
-                raise
-            raise InputError(f"The data is not a table with rows of one length: {error}") from None
-    limits.check_shape(*frame.shape)
-    frame = frame.copy(deep=False)
-    frame.columns = pd.Index(distinct_names(frame.columns))
-    levels = [name for name in frame.index.names if name is not None]
-    if levels and not set(map(str, levels)) & set(frame.columns) and frame.index.nlevels > 1:
-        frame = frame.reset_index().rename(columns=str)
-    for name, dtype in frame.dtypes.items():
-        if isinstance(dtype, pd.PeriodDtype):
-            frame[name] = frame[name].dt.to_timestamp()
-    return Table(frame, options, is_array=is_array)
-
-
-def _from_values(data: Any) -> tuple[pd.DataFrame, bool]:
-    """A frame from plain Python or NumPy values, and whether they were a bare array."""
-    if isinstance(data, Mapping):
-        is_row = all(np.ndim(value) == 0 for value in data.values())
-        return pd.DataFrame([data] if is_row else data), False
-    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        return pd.DataFrame(list(data)), False
-    array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
-    if array.dtype.names:
-        return pd.DataFrame(array), False
+        if isinstance(data, pd.DataFrame):
+            return data
+    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pa.ChunkedArray):
+        return pa.table(data).to_pandas(split_blocks=True, date_as_object=False)
+    try:
+        if isinstance(data, Mapping):
+            is_row = all(np.ndim(value) == 0 for value in data.values())
+            return pd.DataFrame([data] if is_row else data)
+        if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+            return pd.DataFrame(list(data))
+        array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The data is not a table with rows of one length: {error}") from None
     if array.ndim not in (1, 2):
         what = f"an array of shape {array.shape}" if array.ndim else type(data).__name__
         raise InputError(
-            f"Give a path, a data frame, or an array of shape (rows,) or (rows, channels), "
+            "Give a path, a data frame, or an array of shape (rows,) or (rows, channels), "
             f"not {what}."
         )
     limits.check_shape(*(*array.shape, 1)[:2])
     if array.dtype.kind in "OSU":
-        return pd.DataFrame(data).infer_objects(), False
-    if not array.dtype.isnative:
-        array = array.astype(array.dtype.newbyteorder())
-    return pd.DataFrame(array, copy=False), True
+        return pd.DataFrame(data).infer_objects()
+    return pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False), copy=False)

@@ -1,5 +1,7 @@
 """Which column holds the time, and the times in it."""
 
+from itertools import takewhile
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,93 +9,99 @@ import pyarrow.compute as pc
 
 from oddspan.core.errors import InputError
 from oddspan.core.types import Floats
-from oddspan.io.names import find_name, is_stamp, is_unnamed, may_be_time, plain
+from oddspan.io.names import find_name, is_identifier, is_stamp, is_unnamed, may_be_time, plain
 from oddspan.io.numbers import as_text
 from oddspan.io.table import Table
-from oddspan.io.times import to_seconds, to_times
+from oddspan.io.times import DAY, to_seconds, to_times
 
-SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
+_FIRST_ROWS = 100_000
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-_DAY = 86_400
+_DATE_WORDS = {"date", "datum", "fecha", "datetime"}
 
 
 def time_columns(table: Table) -> tuple[str, ...]:
     """The columns that together give the time. With none, the index or the row number does."""
-    frame, chosen = table.frame, table.options.time_column
-    names = list(frame.columns)
-    if chosen is not None and chosen not in names:
-        if chosen.lower() == "none" or chosen == frame.index.name:
-            return ()
-        chosen = find_name(chosen, names)
-    if chosen is None and (table.is_array or _is_dated(frame.index)):
-        return ()
-    others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
-    dates = [name for name in others if table.holds_dates(name)]
-    clocks = [name for name in others if table.holds_clock(name)]
-    named = [name for name in names if may_be_time(name)]
+    index, chosen = table.frame.index, table.options.time_column
+    names = [name for name in table.kinds if name not in (table.options.columns or ())]
     if chosen is None:
-        calendar = {plain(name): name for name in named + names[:8] if plain(name) in _CALENDAR}
-        parts = _leading(calendar)
-        if not dates and len(parts) > 1 and _is_calendar(table, parts):
-            return parts
-        likely = [name for name in named if name in dates or _counts_time(table, name)]
-        # Dates beat numbers, unless they repeat as a "date" beside a "timestamp" does.
-        likely.sort(key=lambda name: not is_stamp(name) and name not in dates)
-        options = likely + [name for name in dates if name not in likely]
-        options.sort(key=lambda name: not (name in dates or is_stamp(name)))
-        if len(options) > 1 and not (clocks and options[0] in dates):
-            head = frame.iloc[:1000]
-            most = max(head[name].nunique() for name in options)
-            options = [name for name in options if 2 * head[name].nunique() > most] or options
-        options += [name for name in clocks if name in named or name == names[0]]
-        if not options and names and _is_unnamed_time(table, names[0]):
-            options = names[:1]
-        if not options:
+        if _is_dated(index):
             return ()
-        chosen = options[0]
-    days = [name for name in dates if _has_no_clock(table, name)]
-    if chosen in clocks and days:
-        return days[0], chosen
-    beside = [n for n in clocks if n in named or names.index(n) == names.index(chosen) + 1]
-    return (chosen, beside[0]) if chosen in days and beside else (chosen,)
+        if calendar := _calendar_columns(table, names):
+            return calendar
+        chosen = _likeliest(table, names)
+    elif chosen not in table.kinds:
+        is_index = chosen.lower() == "none" or chosen == index.name
+        chosen = None if is_index else find_name(chosen, table.kinds)
+    if chosen is None:
+        return ()
+    if table.holds_clock(chosen):
+        days = [name for name in table.kinds if _holds_days(table, name)]
+        return (*days[:1], chosen)
+    beside = list(table.kinds)[list(table.kinds).index(chosen) :][:2]
+    clocks = [n for n in table.text if (may_be_time(n) or n in beside) and table.holds_clock(n)]
+    return (chosen, clocks[0]) if clocks and _holds_days(table, chosen) else (chosen,)
+
+
+def _likeliest(table: Table, names: list[str]) -> str | None:
+    """Sure names and dates come first, then numbers with a name like time, then clock times."""
+    named = [name for name in names if may_be_time(name)]
+    dates = [name for name in names if table.holds_dates(name)]
+    likely = [name for name in named if name in dates or _counts_time(table, name)]
+    likely += [name for name in dates if name not in named]
+    likely.sort(key=lambda name: not (name in dates or is_stamp(name)))
+    clocks = [name for name in named + names[:1] if table.holds_clock(name)]
+    if len(likely) > 1 and not clocks:
+        # A "date" beside a "timestamp" repeats, as does a day of manufacture.
+        distinct = {name: table.frame[name].iloc[:1000].nunique() for name in likely}
+        likely = [name for name in likely if 2 * distinct[name] >= max(distinct.values())]
+    if found := likely + clocks:
+        return found[0]
+    return names[0] if names and _is_unnamed_time(table, names[0]) else None
 
 
 def read_times(table: Table, columns: tuple[str, ...]) -> pd.Index:
     """The time of each row, missing where it cannot be read."""
-    frame = table.frame
     if not columns:
         return _from_index(table)
-    name = columns[0]
+    name, column = columns[0], table.frame[columns[0]]
     if len(columns) > 1 and plain(name) == "year":
         parts = {"day": 1} | {plain(part): table.numbers(part) for part in columns}
         return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
     if len(columns) > 1:
-        day, clock = (as_text(frame[part]) for part in columns)
-        day = pc.replace_substring_regex(day, "[ T]00:00:00$", "")
+        day = pc.replace_substring_regex(as_text(column), "[ T]00:00:00$", "")
+        clock = as_text(table.frame[columns[1]])
         text = pc.binary_join_element_wise(day, clock, pa.scalar(" ", day.type))
-        return to_times(text, table.options.day_first, table.notes).where(frame[columns[1]].notna())
-    if frame[name].dtype.kind == "M":
-        return pd.DatetimeIndex(frame[name]).rename(None)
+        times = to_times(text, table.options.day_first, table.notes)
+        return times.where(pc.not_equal(clock, "").to_numpy(zero_copy_only=False))
+    if table.kinds[name] == "M":
+        return pd.DatetimeIndex(column.array)
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return pd.DatetimeIndex(column.array.to_timestamp())
     if table.holds_dates(name):
-        return to_times(as_text(frame[name]), table.options.day_first, table.notes)
+        return to_times(as_text(column), table.options.day_first, table.notes)
     if table.holds_clock(name):
         table.notes.append(f"Column {name!r} has no dates: times are seconds since midnight.")
-        return _past_midnights(to_seconds(as_text(frame[name])))
-    noted = len(table.notes)
-    numbers = table.numbers(name)
-    del table.notes[noted:]
+        return _past_midnights(to_seconds(as_text(column)))
+    numbers = column if table.kinds[name] in "iuf" else _quietly(table, name, len(column))
     if numbers is None:
         raise InputError(
-            f"Column {name!r} holds {(table.text.get(name) or ['no times'])[0]!r}, which is not a "
-            "time that can be read. Write times as 2026-01-31 13:00:00, or name another column "
-            "with --time-column (none for row numbers)."
+            f"Column {name!r} holds {(table.text.get(name) or ['no times'])[0][:40]!r}, which "
+            "cannot be read as a time. Write times as 2026-01-31 13:00:00, or name another "
+            "column with --time-column (none for row numbers)."
         )
     return _from_numbers(numbers, table.notes)
 
 
+def from_spreadsheet_days(days: pd.Index) -> pd.DatetimeIndex:
+    """The datetimes of a spreadsheet's date numbers, less their rounding error."""
+    times = pd.Timestamp("1899-12-30") + pd.to_timedelta(days, unit="D")
+    rounded = times.round("s")
+    return rounded if rounded.nunique() == times.nunique() else times.round("ms")
+
+
 def looks_like_epoch(values: Floats) -> bool:
-    """Whether numbers are seconds, or a thousandth power of them, since 1970, in 1990 to 2060."""
-    middle = np.nanmedian(values) if np.isfinite(values).any() else 0
+    """Whether numbers count seconds, or their thousandth parts, from 1970 to about our time."""
+    middle = np.sort(values)[len(values) // 2] if len(values) else 0
     return any(6e8 < middle / 1000**power < 2.9e9 for power in range(4))
 
 
@@ -105,34 +113,37 @@ def _from_index(table: Table) -> pd.Index:
     index = table.frame.index
     if (table.options.time_column or "").lower() == "none" or index.nlevels > 1:
         return pd.RangeIndex(len(index))
-    if isinstance(index, pd.RangeIndex) and index.step > 0:
-        return index.rename(None)
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
+    if isinstance(index, pd.DatetimeIndex) or (isinstance(index, pd.RangeIndex) and index.step > 0):
+        return index if index.name is None else index.rename(None)
     name = "index" if index.name is None else str(index.name)
     alone = Table(pd.DataFrame({name: index}), table.options, table.notes)
     if _is_dated(index) or alone.holds_dates(name) or table.options.time_column:
         return read_times(alone, (name,))
     # A filtered frame keeps usable row numbers. A shuffled or concatenated one does not.
-    if (values := _floats(alone, name)) is not None and (
-        may_be_time(name) or looks_like_epoch(values) or (np.diff(values) > 0).all()
+    if (values := _first_values(alone, name)) is not None and (
+        may_be_time(name)
+        or looks_like_epoch(values)
+        or (index.is_monotonic_increasing and index.is_unique and not is_identifier(name))
     ):
         return read_times(alone, (name,))
     return pd.RangeIndex(len(index))
 
 
 def _from_numbers(numbers: pd.Series, notes: list[str]) -> pd.Index:
-    values = numbers.to_numpy(dtype=None if numbers.dtype.kind in "iu" else float)
-    if values.dtype.kind == "f":
+    if numbers.dtype.kind in "iu" and (isinstance(numbers.dtype, np.dtype) or not numbers.hasnans):
+        values = numbers.to_numpy(dtype=np.int64)
+    else:
+        values = numbers.to_numpy(dtype=float, na_value=np.nan)
         values = np.where(np.isfinite(values), values, np.nan)
-    times = pd.Index(values.astype(np.int64, copy=False) if values.dtype.kind in "iu" else values)
-    low, high = times.min(), times.max()
-    is_date = bool({"date", "datum", "fecha", "datetime"} & set(plain(numbers.name).split("_")))
+    times = pd.Index(values, copy=False)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    is_date = not _DATE_WORDS.isdisjoint(plain(numbers.name).split("_"))
     if is_date and low > 20_000 and high < 80_000:
         notes.append(f"Column {numbers.name!r} was read as a spreadsheet's date numbers.")
-        return (SPREADSHEET_EPOCH + pd.to_timedelta(times, unit="D")).round("ms")
-    for digits, spelling in ((8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
-        if low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2):
+        return from_spreadsheet_days(times)
+    for digits, spelling in ((6, "%Y%m"), (8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
+        in_range = low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2)
+        if in_range and (is_date or digits == 14):
             dates = pd.to_datetime(times, format=spelling, errors="coerce")
             if (dates.isna() == times.isna()).all():
                 return dates
@@ -140,73 +151,88 @@ def _from_numbers(numbers: pd.Series, notes: list[str]) -> pd.Index:
 
 
 def _past_midnights(seconds: Floats) -> pd.Index:
-    midnights = np.cumsum(np.diff(seconds, prepend=seconds[0]) < -_DAY / 2)
-    return pd.Index(seconds + _DAY * midnights)
+    steps = pd.Series(seconds).ffill().diff()
+    is_ordered = (steps < 0).mean() < 0.2
+    return pd.Index(seconds + DAY * is_ordered * np.cumsum(steps < -DAY / 2).to_numpy())
 
 
-def _leading(calendar: dict[str, str]) -> tuple[str, ...]:
-    absent = next((at for at, part in enumerate(_CALENDAR) if part not in calendar), None)
-    return tuple(calendar[part] for part in _CALENDAR[:absent])
+def _calendar_columns(table: Table, names: list[str]) -> tuple[str, ...]:
+    """The columns year, month, day and so on, where they are all that the table has for time."""
+    by_part = {plain(name): name for name in names if plain(name) in _CALENDAR}
+    parts = tuple(map(by_part.__getitem__, takewhile(by_part.__contains__, _CALENDAR)))
+    if len(parts) < 2 or any(table.holds_dates(name) or is_stamp(name) for name in names):
+        return ()
+    return parts if all(_first_values(table, part) is not None for part in parts) else ()
 
 
-def _is_calendar(table: Table, parts: tuple[str, ...]) -> bool:
-    return all(_floats(table, part) is not None for part in parts)
+def _holds_days(table: Table, name: str) -> bool:
+    """Whether a column holds dates without times of day."""
+    if table.kinds[name] == "M":
+        return bool(pd.DatetimeIndex(table.frame[name].iloc[:1000].dropna()).is_normalized)
+    cells = table.text.get(name, [])
+    return table.holds_dates(name) and not any(":" in c.removesuffix("00:00:00") for c in cells)
 
 
-def _has_no_clock(table: Table, name: str) -> bool:
-    if name in table.text:
-        return not any(":" in cell.removesuffix("00:00:00") for cell in table.text[name])
-    return bool(pd.DatetimeIndex(table.frame[name].iloc[:1000].dropna()).is_normalized)
+def _quietly(table: Table, name: str, rows: int) -> pd.Series | None:
+    """A column's first rows as numbers, with no note on stray cells."""
+    return Table(table.frame[[name]].iloc[:rows], table.options, decimal=table.decimal).numbers(
+        name
+    )
 
 
-def _floats(table: Table, name: str) -> Floats | None:
+def _first_values(table: Table, name: str) -> Floats | None:
     """The finite values among a numeric column's first rows."""
-    head = Table(table.frame[[name]].iloc[:10_000], table.options, decimal=table.decimal)
-    numbers = head.numbers(name)
+    is_typed = table.kinds[name] in "iuf"
+    numbers = table.frame[name] if is_typed else _quietly(table, name, _FIRST_ROWS)
     if numbers is None or numbers.dtype.kind == "b":
         return None
-    values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    values = numbers.array[:_FIRST_ROWS].to_numpy(dtype=float, na_value=np.nan)
     return values[np.isfinite(values)]
 
 
 def _counts_time(table: Table, name: str) -> bool:
     """Whether a column that is named like time behaves like it, and not like a latency."""
-    if table.holds_clock(name):
+    if table.holds_clock(name) or len(table.kinds) == 1:
         return False
-    values = _floats(table, name)
-    is_first = name == table.frame.columns[0] and table.frame.shape[1] > 1
-    if values is None:
-        # Unreadable times must stop the reading, not pass as a text column.
-        return is_stamp(name) or (is_first and plain(name) == "time")
-    if not len(values) or table.frame.shape[1] == 1:
+    # "ts" and "t" are also temperatures.
+    is_sure = is_stamp(name) and name.lower() != "ts"
+    is_sure |= name == next(iter(table.kinds)) and plain(name) in ("ts", "time")
+    if is_sure:
+        # Even if it is text: unreadable times must stop the reading, not pass as row numbers.
+        return table.text.get(name) != []
+    values = _first_values(table, name)
+    if values is None or not len(values):
         return False
-    if (is_stamp(name) and (plain(name) != "ts" or is_first)) or looks_like_epoch(values):
+    if looks_like_epoch(values):
         return True
-    steps = np.diff(values)
-    if len(np.unique(values)) < len(values) / 2 and plain(name) not in ("time", "t"):
-        return False
-    moves = steps[steps != 0]
-    if len(values) == 1 or (len(moves) and max((moves > 0).mean(), (moves < 0).mean()) >= 0.9):
-        return True
-    return _is_regular(np.sort(values)) or (is_first and plain(name) == "time")
+    if 2 * len(np.unique(values)) < len(values):
+        # Each time may repeat for several series. An hour of the day comes round too.
+        return (
+            plain(name) in ("time", "t") and _is_regular(np.unique(values)) and _is_ordered(values)
+        )
+    return _is_ordered(values) or _is_regular(np.sort(values))
 
 
 def _is_unnamed_time(table: Table, name: str) -> bool:
     """Whether the first column is a clock whatever its name: no counter rises so evenly."""
-    values = _floats(table, name)
-    if (
-        values is None
-        or table.frame.shape[1] == 1
-        or len(values) < 3
-        or _is_dated(table.frame.index)
-    ):
+    if len(table.frame) < 3 or len(table.kinds) == 1 or name != next(iter(table.kinds)):
+        return False
+    if name == "0" and not table.is_file:
+        return False
+    values = _first_values(table, name)
+    if values is None or len(values) < 3:
         return False
     if is_unnamed(name):
         return bool((np.diff(values) > 0).all())
-    return _is_regular(values) and (looks_like_epoch(values) or (table.is_file and name == "0"))
+    return (name == "0" or looks_like_epoch(values)) and _is_regular(np.sort(values))
 
 
-def _is_regular(values: Floats) -> bool:
-    steps = np.diff(values)
-    usual = np.median(steps)
+def _is_ordered(values: Floats) -> bool:
+    steps = np.sign(np.diff(values))
+    return bool(len(steps) == 0 or abs(steps.sum()) >= 0.9 * np.count_nonzero(steps) > 0)
+
+
+def _is_regular(ordered: Floats) -> bool:
+    steps = np.diff(ordered)
+    usual = np.median(steps) if len(steps) else 0
     return bool(usual > 0 and (np.abs(steps - usual) <= 0.02 * usual).mean() >= 0.9)
