@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -120,12 +121,17 @@ def load_group(sources: Sequence[SignalSource]) -> Iterator[Signal]:
     owner = sources[0].owner
     signals = owner.read_group(sources)
     for source in sources:
-        try:
+        with reading(f"{source.name} of {owner.name} in {owner.folder}"):
             signal = next(signals)
-        except OddspanError:
-            raise
-        except _MALFORMED as error:
-            raise InputError(
-                f"Cannot read {source.name} of {owner.name} in {owner.folder}: {error}"
-            ) from error
         yield signal
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Turn a parser's complaint into a message that says what was being read."""
+    try:
+        yield
+    except OddspanError:
+        raise
+    except _MALFORMED as error:
+        raise InputError(f"Cannot read {what}: {error}") from error

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from oddspan.core.errors import InputError, unknown_name
 from oddspan.core.registry import Registry
 from oddspan.datasets.base import Dataset
+
+_Place: TypeAlias = str | os.PathLike[str] | None
 
 _ORIONBENCH = {
     "MSL": "orionbench:Msl",
@@ -58,7 +60,7 @@ DATASETS: Registry[Dataset] = Registry(
 )
 
 
-def data_folder(given: str | os.PathLike[str] | None = None) -> Path:
+def data_folder(given: _Place = None) -> Path:
     """The folder given, else ``ODDSPAN_DATA``, else the user's cache folder."""
     chosen = given or os.environ.get("ODDSPAN_DATA")
     if not chosen:
@@ -80,7 +82,7 @@ def expand(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(expanded))
 
 
-def find(name: str, data_dir: str | os.PathLike[str] | None = None, **settings: Any) -> Dataset:
+def find(name: str, data_dir: _Place = None, **settings: Any) -> Dataset:
     """A dataset by short name or as ``module:Class``, or a folder of labelled files by its path."""
     if name not in DATASETS and Path(name).is_dir():
         from oddspan.datasets.folder import Folder
@@ -91,9 +93,7 @@ def find(name: str, data_dir: str | os.PathLike[str] | None = None, **settings: 
     return DATASETS.get(name)(data_folder(data_dir), **settings)
 
 
-def find_present(
-    names: Iterable[str], data_dir: str | os.PathLike[str] | None = None
-) -> list[Dataset]:
+def find_present(names: Iterable[str], data_dir: _Place = None) -> list[Dataset]:
     """The named datasets. Of a collection, those on disk; it is an error if that is none."""
     found = []
     for name in names:

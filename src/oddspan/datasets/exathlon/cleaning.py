@@ -7,25 +7,15 @@ from oddspan.core.types import Floats, Ints
 
 NO_READING = -1.0
 _HEARTBEAT = "_executor_runTime_count"
-_LONGEST_TRACE_S = 7 * 86_400
 
 
-def seconds_of(times: Ints) -> Ints:
-    """Every second from a trace's first row to its last."""
-    if (np.diff(times) < 0).any():
-        raise ValueError("its time runs backwards")
-    if int(times[-1]) - int(times[0]) > _LONGEST_TRACE_S:
-        raise ValueError("its times span over a week, so they are not a trace's Unix seconds")
-    return np.arange(times[0], times[-1] + 1)
-
-
-def clean(times: Ints, names: list[str], readings: Floats) -> Floats:
+def clean(times: Ints, seconds: Ints, names: list[str], readings: Floats) -> Floats:
     """The readings of one slot, host or the driver, a row a second. Overwrites ``readings``."""
     readings[~np.isfinite(readings)] = NO_READING
     # The last row of a repeated second comes to hold the maximum of them all.
     for row in np.flatnonzero(np.diff(times) == 0):
         np.maximum(readings[row], readings[row + 1], out=readings[row + 1])
-    gridded = readings[np.searchsorted(times, seconds_of(times), side="right") - 1]
+    gridded = readings[np.searchsorted(times, seconds, side="right") - 1]
 
     part = names[0].partition("_")[0]
     if part + _HEARTBEAT in names:

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddspan.core.series import Series
 from oddspan.core.types import Floats
-from oddspan.datasets.exathlon.cleaning import NO_READING, bin_means, bins_of, clean, seconds_of
+from oddspan.datasets.exathlon.cleaning import NO_READING, bin_means, bins_of, clean
 from oddspan.datasets.exathlon.raw import RawTrace
 from oddspan.datasets.tables import series_of
 
@@ -66,12 +66,13 @@ def features_of(
     trace: RawTrace, step: int, all_metrics: bool, change: Change = unchanged
 ) -> Series:
     """Clean, change, resample and, unless ``all_metrics``, build the 19 features."""
-    times, first_rows = bins_of(seconds_of(trace.times), step)
+    times, first_rows = bins_of(trace.seconds, step)
     channels: list[str] = []
     blocks = []
     for names, readings in trace.parts():
         channels += names
-        blocks.append(bin_means(change(names, clean(trace.times, names, readings)), first_rows))
+        cleaned = clean(trace.times, trace.seconds, names, readings)
+        blocks.append(bin_means(change(names, cleaned), first_rows))
     metrics = series_of(np.hstack(blocks), times, channels)
     return metrics if all_metrics else _custom_features(metrics)
 

@@ -15,10 +15,9 @@ from oddspan.core.component import NonNegativeInt
 from oddspan.core.series import Series
 from oddspan.core.types import Ints
 from oddspan.datasets.base import Files, SignalSource
-from oddspan.datasets.exathlon.cleaning import seconds_of
 from oddspan.datasets.exathlon.common import TYPES, bin_labels
 from oddspan.datasets.exathlon.disturbances import KINDS, Disturbance
-from oddspan.datasets.exathlon.features import features_of, open_trace
+from oddspan.datasets.exathlon.features import features_of, open_trace, read_trace
 from oddspan.datasets.exathlon.traces import RawTraces, archives, is_undisturbed
 
 # Places in a trace, as shares of its length.
@@ -48,7 +47,7 @@ class Injected(RawTraces):
     def _training(self, files: Files) -> list[Series]:
         train = []
         for parts in archives(files).values():
-            trace = features_of(open_trace(parts, self._all_metrics), self.step, self._all_metrics)
+            trace = read_trace(parts, step=self.step, all_metrics=self._all_metrics)
             train.append(self._scaled(trace.take(np.arange(self._split(len(trace))))))
         return train
 
@@ -57,7 +56,7 @@ class Injected(RawTraces):
         names = (source.name for source in sources)
         for trace, copies in itertools.groupby(names, lambda name: name.partition(_INFIX)[0]):
             raw = open_trace(parts[trace], self._all_metrics)
-            seconds = seconds_of(raw.times)
+            seconds = raw.seconds
             for name in copies:
                 change = self._disturbance(name, len(seconds))
                 rows = features_of(raw, self.step, self._all_metrics, change)

@@ -15,9 +15,11 @@ from pyarrow import csv
 
 from oddspan.core.errors import listed
 from oddspan.core.types import Floats, Ints
+from oddspan.datasets.base import reading
 from oddspan.datasets.tables import matrix_of
 
 _CHUNK_BYTES = 16 << 20
+_LONGEST_TRACE_S = 7 * 86_400
 _SPLIT_MARK = b"PK\x07\x08"
 _RUN_INFIX = re.compile(r"(?<=^driver_).*(?=StreamingMetrics)")
 
@@ -31,7 +33,7 @@ class RawTrace:
 
     def __init__(self, files: Sequence[Path], wanted: Collection[str] | None = None) -> None:
         """``files`` are the archive's parts in order. All metrics are read unless ``wanted``."""
-        with _open_table(files) as table:
+        with reading(str(files[-1])), _open_table(files) as table:
             first_line = table.readline(_CHUNK_BYTES).decode().rstrip()
             header = [_RUN_INFIX.sub("", name) for name in first_line.split(",")]
             metrics = sorted(set(header) - {"t"} if wanted is None else wanted)
@@ -47,9 +49,10 @@ class RawTrace:
                 for part, names in self._names.items():
                     readings = matrix_of(chunk.select(names))
                     self._packed[part].append(pa.compress(readings.data, "lz4", asbytes=True))
-        if not times:
-            raise ValueError("it has no rows")
-        self.times: Ints = np.concatenate(times)
+            if not times:
+                raise ValueError("it has no rows")
+            self.times: Ints = np.concatenate(times)
+            self.seconds = _seconds_of(self.times)
         self._edges = np.cumsum([0, *map(len, times)])
 
     def parts(self) -> Iterator[tuple[list[str], Floats]]:
@@ -61,6 +64,15 @@ class RawTrace:
                 unpacked = pa.decompress(packed, block.nbytes, "lz4")
                 block[:] = np.frombuffer(unpacked).reshape(block.shape)
             yield names, readings
+
+
+def _seconds_of(times: Ints) -> Ints:
+    """Every second from a trace's first row to its last."""
+    if (np.diff(times) < 0).any():
+        raise ValueError("its time runs backwards")
+    if int(times[-1]) - int(times[0]) > _LONGEST_TRACE_S:
+        raise ValueError("its times span over a week, so they are not a trace's Unix seconds")
+    return np.arange(times[0], times[-1] + 1)
 
 
 def _open_table(files: Sequence[Path]) -> IO[bytes]:
@@ -78,8 +90,8 @@ def _open_table(files: Sequence[Path]) -> IO[bytes]:
 
 
 def _chunks(table: IO[bytes], header: list[str], wanted: list[str]) -> Iterator[pa.Table]:
-    reading = csv.ReadOptions(use_threads=False, column_names=header, block_size=2 * _CHUNK_BYTES)
+    options = csv.ReadOptions(use_threads=False, column_names=header, block_size=2 * _CHUNK_BYTES)
     types = dict.fromkeys(wanted, pa.float64())
     converting = csv.ConvertOptions(column_types=types, include_columns=wanted)
     while lines := table.read(_CHUNK_BYTES) + table.readline(_CHUNK_BYTES):
-        yield csv.read_csv(pa.BufferReader(lines), reading, convert_options=converting)
+        yield csv.read_csv(pa.BufferReader(lines), options, convert_options=converting)

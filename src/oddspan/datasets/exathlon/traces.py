@@ -20,7 +20,6 @@ from oddspan.core.errors import InputError
 from oddspan.core.series import Series
 from oddspan.core.types import Ints
 from oddspan.datasets.base import Files, Signal, SignalSource
-from oddspan.datasets.exathlon.cleaning import seconds_of
 from oddspan.datasets.exathlon.common import (
     ExathlonDataset,
     RealAnomalies,
@@ -138,6 +137,7 @@ class Exathlon(RawTraces, RealAnomalies):
             elif self._many_examples:
                 rows, labels = self._labelled(trace, files)
                 if early := self._early_rows(labels):
+                    # A copy, so that the rest of the trace is not kept.
                     train.append(rows.take(np.arange(early)))
         return train
 
@@ -149,7 +149,7 @@ class Exathlon(RawTraces, RealAnomalies):
 
     def _read(self, parts: Files) -> tuple[Series, Ints]:
         raw = open_trace(parts, self._all_metrics)
-        return self._scaled(features_of(raw, self.step, self._all_metrics)), seconds_of(raw.times)
+        return self._scaled(features_of(raw, self.step, self._all_metrics)), raw.seconds
 
     def _labelled(self, trace: str, files: Files) -> tuple[Series, Ints]:
         rows, seconds = self._read(archives(files)[trace])
