@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -35,6 +35,9 @@ ValidationShare = Annotated[float, Ge(0), Lt(1)]
 class TorchDetector(Detector):
     """Scales each channel as in training, and scores by a PyTorch model's errors on windows."""
 
+    channels_apart: ClassVar[bool] = False
+    """Whether the model reads each channel alone. Each then counts towards ``batch_size``."""
+
     window: PositiveInt = 100
     batch_size: PositiveInt = 64
     device: Device = "auto"
@@ -54,7 +57,7 @@ class TorchDetector(Detector):
     @property
     def windows_at_once(self) -> int:
         """How many windows go through the model together."""
-        return self.batch_size
+        return max(1, self.batch_size // (len(self.scale_) if self.channels_apart else 1))
 
     def scaling(self, segments: Sequence[Floats]) -> tuple[Floats, Floats]:
         """Each channel's offset and scale."""

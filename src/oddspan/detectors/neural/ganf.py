@@ -99,17 +99,14 @@ class Ganf(NeuralDetector):
     ``epochs`` counts for each round of tightening the graph. One channel needs two rounds.
     """
 
+    channels_apart = True
+
     window: PositiveInt = 60
     stride: PositiveInt = 10
     batch_size: PositiveInt = 512
     epochs: PositiveInt = 1
     learning_rate: PositiveFloat = 0.002
     validation: ValidationShare = 0.1
-
-    @property
-    def windows_at_once(self) -> int:
-        # Each channel runs through the LSTM alone, so memory goes by windows times channels.
-        return max(1, self.batch_size // len(self.scale_))
 
     def scaling(self, segments: Sequence[Floats]) -> tuple[Floats, Floats]:
         return standard_scaling(segments)

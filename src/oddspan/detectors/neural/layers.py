@@ -90,10 +90,9 @@ class Lstm(nn.Module):
         if not inputs.is_cpu:
             return self.native(inputs)
         count = len(inputs)
-        if spare := -count % kernels.LANES:
-            return self.forward(torch.cat([inputs, inputs.new_zeros(spare, *inputs.shape[1:])]))[
-                :count
-            ]
+        if count % kernels.LANES:
+            filler = inputs.new_zeros(-count % kernels.LANES, *inputs.shape[1:])
+            return self.forward(torch.cat([inputs, filler]))[:count]
         if self.repeat:
             # The same input at each step needs projecting only once.
             weight = self.state_weight

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 
 from oddspan.core.errors import require_extra
 from oddspan.core.types import Floats
-from oddspan.detectors.neural.base import NeuralDetector
 from oddspan.detectors.neural.layers import AlongTime, dense
-from oddspan.detectors.neural.shapes import Forecaster, Forecasting
+from oddspan.detectors.neural.shapes import Forecasting, TrainedForecaster
 from oddspan.detectors.neural.training import Update
 from oddspan.prepare.scaling import range_scaling
 
@@ -104,7 +103,7 @@ class _LnnNetwork(Forecasting):
         return update
 
 
-class Lnn(Forecaster, NeuralDetector):
+class Lnn(TrainedForecaster):
     """Forecasts each row with a small, sparsely wired network of differential equations."""
 
     window: Annotated[int, Ge(12)] = 250

@@ -1,11 +1,10 @@
 """The stacked LSTM forecaster of Hundman et al. (2018)."""
 
-from oddspan.detectors.neural.base import NeuralDetector
 from oddspan.detectors.neural.layers import Dropout, Lstm, dense
-from oddspan.detectors.neural.shapes import Forecaster, Forecasting
+from oddspan.detectors.neural.shapes import Forecasting, TrainedForecaster
 
 
-class LstmDynamicThreshold(Forecaster, NeuralDetector):
+class LstmDynamicThreshold(TrainedForecaster):
     """Forecasts each row with two LSTMs. As in Orion, and despite its name, the rule is fixed."""
 
     def build(self, channels: int) -> Forecasting:

@@ -1,6 +1,6 @@
 """The two common kinds of network, and Orion's way of scoring by each."""
 
-from typing import Any
+from abc import abstractmethod
 
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
@@ -62,13 +62,22 @@ class Forecaster(TorchDetector):
     window: PositiveInt = 250
     smoothing: Share = 0.01
 
-    _network: Any
-
     @property
     def min_rows(self) -> int:
         return self.window + 1
 
+    @abstractmethod
+    def forecast(self, batch: Tensor) -> Tensor:
+        """The row that follows each window."""
+
     def errors(self, scaled: Floats) -> Floats:
-        forecasts = self.forecasts(self._network, scaled)
+        forecasts = self.forecasts(self.forecast, scaled)
         errors = regression_error(scaled[self.window :], forecasts, self.smoothing)
         return with_lead(errors, self.window)
+
+
+class TrainedForecaster(Forecaster, NeuralDetector):
+    """A forecaster that learns from the training rows."""
+
+    def forecast(self, batch: Tensor) -> Tensor:
+        return self._network(batch)

@@ -1,0 +1,114 @@
+"""Finding and loading a forecaster's weights. Only safetensors and JSON are ever read."""
+
+import functools
+import json
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+from torch import Tensor
+
+from oddspan.core.component import PositiveInt
+from oddspan.core.errors import InputError, counted
+from oddspan.core.types import Floats
+from oddspan.detectors.neural.shapes import Forecaster
+from oddspan.detectors.neural.training import Device, find_device
+from oddspan.prepare.scaling import standard_scaling
+
+Weights = Annotated[str | Path, AfterValidator(str)]
+
+
+class PretrainedForecaster(Forecaster):
+    """Forecasts each channel alone, one row ahead. Fitting learns only the channels' scales.
+
+    ``weights`` is a folder or a name on the Hugging Face hub. A saved model holds that name and
+    the hub's revision, not the weights.
+    """
+
+    channels_apart = True
+
+    weights: Weights = ""
+    window: PositiveInt = 256
+
+    revision_: str | None
+
+    @staticmethod
+    @abstractmethod
+    def architecture() -> Any:
+        """The ``transformers`` model class."""
+
+    @abstractmethod
+    def next_values(self, model: Any, contexts: Tensor) -> Tensor:
+        """The value that follows each row of ``contexts``."""
+
+    def scaling(self, segments: Sequence[Floats]) -> tuple[Floats, Floats]:
+        return standard_scaling(segments)
+
+    def fit(self, segments: Sequence[Floats]) -> None:
+        super().fit(segments)
+        local = Path(self.weights).expanduser().is_dir()
+        self.revision_ = None if local else _download(self.weights, None).name
+        self._model()
+
+    def forecast(self, batch: Tensor) -> Tensor:
+        return self.next_values(self._model(), batch.mT.flatten(0, 1)).reshape(len(batch), -1)
+
+    def _model(self) -> Any:
+        if self.revision_:
+            folder = _download(self.weights, self.revision_)
+        else:
+            folder = Path(self.weights).expanduser().resolve()
+        # Weights that were written again, say after more fine-tuning, must be read again.
+        written = tuple(file.stat().st_mtime_ns for file in folder.glob("*.safetensors"))
+        if not written:
+            raise InputError(f"{self.weights} holds no weights in the safetensors format.")
+        return _load(self.architecture(), folder, self.device, written)
+
+
+@functools.cache
+def _download(name: str, revision: str | None) -> Path:
+    """The folder, named after the revision, where the hub's client keeps a model."""
+    from huggingface_hub import snapshot_download
+
+    wanted = ["config.json", "*.safetensors", "*.safetensors.index.json"]
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
+    except Exception as error:  # Its errors, and those of its HTTP library, share no other base.
+        raise InputError(
+            f"The weights {name!r} are not a folder, and could not be had from the Hugging Face "
+            f"hub: {_first_line(error)}"
+        ) from error
+
+
+@functools.lru_cache(maxsize=1)
+def _load(architecture: Any, folder: Path, device: Device, written: tuple[int, ...]) -> Any:
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    unfit = f"{folder} does not hold a {architecture.__name__}"
+    try:
+        # Given another kind's settings, the library builds a model of its default size.
+        config = json.loads((folder / "config.json").read_bytes())
+        if config.get("architectures") != [architecture.__name__]:
+            raise ValueError("its config.json names another architecture.")
+        model, loading = architecture.from_pretrained(
+            folder,
+            use_safetensors=True,
+            local_files_only=True,
+            trust_remote_code=False,
+            attn_implementation="eager",  # A model's own choice may name code to download.
+            dtype="float32",
+            output_loading_info=True,
+        )
+    except Exception as error:
+        raise InputError(f"{unfit}: {_first_line(error)}") from error
+    # The library would quietly fill these with random numbers.
+    if missing := loading["missing_keys"]:
+        raise InputError(f"{unfit}: it lacks {counted(len(missing), 'weight')}.")
+    return model.to(find_device(device)).eval()
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
