@@ -1,0 +1,1 @@
+"""Published detectors that need no neural network."""

@@ -1,0 +1,36 @@
+"""Reconstruction error under principal components."""
+
+import numpy as np
+
+from oddspan.core.component import Share
+from oddspan.core.types import Floats
+from oddspan.detectors.classical.samples import SampleDetector, Samples
+
+_ROUNDING = 1e-20
+
+
+class Pca(SampleDetector):
+    """The mean squared error left by the components that hold the share ``variance``."""
+
+    variance: Share = 0.95
+
+    def fit_samples(self, samples: Samples) -> None:
+        count, sums, products = 0, np.zeros(samples.features), np.zeros((samples.features,) * 2)
+        for points in samples:
+            count += len(points)
+            sums += points.sum(axis=0)
+            products += points.T @ points
+        self.centre_ = sums / count
+        covariance = products / count - np.outer(self.centre_, self.centre_)
+        variances, components = np.linalg.eigh(covariance)
+        held = variances[::-1].cumsum()
+        needed = int((held <= self.variance * held[-1]).sum()) + 1
+        # Keeping every component would leave no error to score.
+        kept = min(needed, max(int((covariance.diagonal() > _ROUNDING).sum()) - 1, 0))
+        self.components_ = components[:, len(components) - kept :].copy()
+
+    def score_samples(self, points: Floats) -> Floats:
+        residuals = points - self.centre_
+        residuals -= residuals @ self.components_ @ self.components_.T
+        errors = np.einsum("ij,ij->i", residuals, residuals) / points.shape[1]
+        return np.where(errors > _ROUNDING, errors, 0)

@@ -1,0 +1,77 @@
+"""The base of detectors that treat a series as a bag of points."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from oddspan.core.component import PositiveInt
+from oddspan.core.types import Floats, Ints
+from oddspan.detectors.base import Detector
+from oddspan.prepare.scaling import standard_scaling
+from oddspan.prepare.windows import batches, mean_over_windows, sliding_windows, window_starts
+
+_SINGLE_CHANNEL_WINDOW = 100
+_BATCH_CELLS = 2**19
+
+
+class Samples:
+    """Windows of standardised rows, each flattened to a point. They are copied only in batches."""
+
+    def __init__(self, windows: Floats, starts: Ints) -> None:
+        self._windows, self._starts = windows, starts
+        self.features = windows[0].size
+
+    def __iter__(self) -> Iterator[Floats]:
+        for batch in batches(len(self._starts), max(256, _BATCH_CELLS // self.features)):
+            yield self._points(self._starts[batch])
+
+    def draw(self, most: int, seed: int) -> Floats:
+        """All the points, or a random ``most`` of them."""
+        if len(self._starts) <= most:
+            return self._points(self._starts)
+        return self._points(np.random.default_rng(seed).choice(self._starts, most, replace=False))
+
+    def _points(self, starts: Ints) -> Floats:
+        return self._windows[starts].reshape(len(starts), -1)
+
+
+class SampleDetector(Detector):
+    """Scores standardised rows of many channels, or windows of one.
+
+    ``window`` is by default 1 for many channels and 100 for one, and at most a tenth of the longest
+    training segment. A row's score is the mean over the windows that hold it.
+    """
+
+    window: PositiveInt | None = None
+
+    @property
+    def min_rows(self) -> int:
+        return 20
+
+    @abstractmethod
+    def fit_samples(self, samples: Samples) -> None:
+        """Learn from the training points."""
+
+    @abstractmethod
+    def score_samples(self, points: Floats) -> Floats:
+        """A score for each point of a batch."""
+
+    def fit(self, segments: Sequence[Floats]) -> None:
+        self.mean_, self.deviation_ = standard_scaling(segments)
+        wanted = self.window or (_SINGLE_CHANNEL_WINDOW if len(self.mean_) == 1 else 1)
+        self.window_ = min(wanted, max(map(len, segments)) // 10)
+        self.fit_samples(self._samples(segments))
+
+    def score(self, values: Floats) -> Floats:
+        # A segment shorter than the fitted window is mirrored to fill one.
+        lacking = max(self.window_ - len(values), 0)
+        filled = np.pad(values, [(0, lacking), (0, 0)], mode="reflect") if lacking else values
+        scores = np.concatenate([self.score_samples(points) for points in self._samples([filled])])
+        return mean_over_windows(scores, self.window_)[: len(values)]
+
+    def _samples(self, segments: Sequence[Floats]) -> Samples:
+        rows = np.concatenate(segments)
+        rows -= self.mean_
+        rows /= self.deviation_
+        return Samples(sliding_windows(rows, self.window_), window_starts(segments, self.window_))
