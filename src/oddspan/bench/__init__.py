@@ -1,0 +1,1 @@
+"""Benchmarks: from a plan to jobs, through worker processes, into a run folder."""

@@ -1,0 +1,205 @@
+"""Checking a plan whole, and turning it into jobs."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from oddspan.bench.cases import Case
+from oddspan.bench.detection import DetectionJob
+from oddspan.bench.explanation import ExplanationJob, RootCauseJob
+from oddspan.bench.identity import code_digest, component_digest, digest, file_digest
+from oddspan.bench.jobs import Entry, Job
+from oddspan.bench.methods import (
+    Pipeline,
+    SharedSettings,
+    explainers_of,
+    labelled,
+    pipelines_of,
+    with_settings,
+)
+from oddspan.bench.plan import Choice, Plan
+from oddspan.bench.selection import Selected, require_signals, select
+from oddspan.bench.suites import SUITES, WITH_CAUSES
+from oddspan.core.component import Component
+from oddspan.core.errors import InputError, unknown_name
+from oddspan.datasets import SignalSource
+from oddspan.metrics.catalog import check_metric_names
+from oddspan.pipeline.model import Model
+
+WHOLE_DATASET = "*"
+"""The signal of an explanation job that spans its dataset."""
+
+
+class Agenda:
+    """Building one raises for any fault in the plan, and reads no signal."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        plan, self.suite_name = _with_suite(plan)
+        self.suite = SUITES[self.suite_name]
+        self.notes: list[str] = []
+        check_metric_names(plan.metrics)
+        self._metrics = tuple(sorted({*self.suite.metrics, *plan.metrics}))
+
+        detectors, explainers = plan.detectors, plan.explainers
+        if not (detectors or explainers):
+            detectors, explainers = _choices(self.suite.detectors), _choices(self.suite.explainers)
+        if plan.ranges == "detected" and not explainers:
+            explainers = _choices(["auto"])
+        shared = SharedSettings(plan.settings)
+        self._explainers = explainers_of(explainers, shared, plan.folder)
+        implied = plan.ranges == "detected" or any(e.needs_scorer for _, e in self._explainers)
+        named = detectors or _choices(["auto"] if implied else [])
+        self._pipelines = pipelines_of(named, plan.thresholds, shared, plan.folder)
+
+        shared = shared.leftovers()
+        datasets = plan.datasets or _choices(self.suite.datasets)
+        task: Any = "detection" if plan.ranges == "detected" else "explanation"
+        self._to_detect = (
+            select(plan, datasets, "detection", shared, self.notes) if detectors else []
+        )
+        self._to_explain = select(plan, datasets, task, shared, self.notes) if explainers else []
+        self.selected = self._to_detect + self._to_explain
+        if not self.selected:
+            raise InputError("The chosen datasets serve explanation only. Name --explainers.")
+        require_signals(plan.signals, self.selected)
+        shared.require_all_taken()
+        self._file_digest = functools.cache(file_digest)
+        self._digest = functools.cache(component_digest)
+        self._fits = functools.cache(self._shared_fits)
+
+    def components(self) -> list[Component]:
+        """Every dataset, detector, rule and explainer that the jobs use."""
+        parts = [pipeline.model(0, {}).parts for pipeline in self._pipelines]
+        return [
+            *(one.dataset for one in self.selected),
+            *(explainer for _, explainer in self._explainers),
+            *(part for own in parts for part in (own.detector, own.threshold)),
+        ]
+
+    def jobs(self) -> Iterator[Job]:
+        """All jobs, those on the most data first."""
+        for kind, case in self._cases:
+            make = self._detection_jobs if kind == "detection" else self._explanation_jobs
+            for seed in dict.fromkeys(self.plan.seeds):
+                yield from make(case, seed)
+
+    def data_digests(self) -> dict[tuple[str, str], dict[str, str | None]]:
+        """By kind and dataset, the hash of each signal on disk: None if the plan leaves it out."""
+        found: dict[tuple[str, str], dict[str, str | None]] = {}
+        for kind, chosen in (("detection", self._to_detect), ("explanation", self._to_explain)):
+            for one in chosen:
+                names = [WHOLE_DATASET, *(source.name for source in one.present)]
+                found[kind, one.label] = dict.fromkeys(names)
+        for kind, case in self._cases:
+            names = [source.name for source in case.sources]
+            found[kind, case.dataset] |= dict(zip(names, case.digests, strict=True))
+            if kind == "explanation":
+                found[kind, case.dataset][WHOLE_DATASET] = digest(*case.digests)
+        return found
+
+    @functools.cached_property
+    def _cases(self) -> list[tuple[str, Case]]:
+        cases = []
+        for one in self._to_detect:
+            groups = defaultdict(list)
+            for source in one.sources:
+                groups[source.group or source.name].append(source)
+            cases += [("detection", self._case(one, group)) for group in groups.values()]
+        for one in self._to_explain:
+            apart = self._ranks_causes(one.dataset.name)
+            together = [[source] for source in one.sources] if apart else [one.sources]
+            cases += [("explanation", self._case(one, group)) for group in together if group]
+        return sorted(cases, key=lambda pair: -pair[1].size)
+
+    def _case(self, one: Selected, sources: Sequence[SignalSource]) -> Case:
+        owner = digest(one.dataset.name, self._digest(one.dataset))
+        return Case.of(one.label, sources, owner, self._file_digest)
+
+    def _ranks_causes(self, dataset: str) -> bool:
+        known = dataset in WITH_CAUSES or self.suite_name == "root-cause"
+        return known and self.plan.ranges == "true"
+
+    def _shared_fits(self, dataset: str, seed: int) -> dict[str, list[tuple[Pipeline, Model]]]:
+        """The pipelines by the hash of their fit, which does not depend on the rule's settings."""
+        fits = defaultdict(list)
+        for pipeline in self._pipelines:
+            published = self.suite.published_settings(pipeline.detector.short_name, dataset)
+            model = pipeline.model(seed, published)
+            parts = map(self._digest, (model.parts.detector, model.parts.preparation))
+            fits[digest(code_digest(), model.calibrates, *parts)].append((pipeline, model))
+        return fits
+
+    def _detection_jobs(self, case: Case, seed: int) -> Iterator[Job]:
+        for fit, pairs in self._fits(case.sources[0].dataset, seed).items():
+            key = digest(fit, case.digests)
+            entries = tuple(
+                Entry(
+                    digest(key, self._digest(model.parts.threshold), self._metrics, data),
+                    "detection",
+                    case.dataset,
+                    source.name,
+                    pipeline.label,
+                    seed,
+                    data,
+                    {
+                        "detector": pipeline.detector.label,
+                        "threshold": pipeline.rule,
+                        "settings": labelled("", pipeline.settings)[1:-1],
+                        "application": source.application,
+                        "scaling": source.owner.settings.get("scaling", ""),
+                    },
+                )
+                for source, data in zip(case.sources, case.digests, strict=True)
+                for pipeline, model in pairs
+            )
+            rules = {pipeline.label: model.parts.threshold for pipeline, model in pairs}
+            yield DetectionJob(
+                key, case, seed, entries, pairs[0][1], rules, self._metrics, self.suite.normal_only
+            )
+
+    def _explanation_jobs(self, case: Case, seed: int) -> Iterator[Job]:
+        first, detected = case.sources[0], self.plan.ranges == "detected"
+        causes = self._ranks_causes(first.dataset)
+        signal, data = (
+            (first.name, case.digests[0]) if causes else (WHOLE_DATASET, digest(*case.digests))
+        )
+        for label, plain in self._explainers:
+            explainer = with_settings(plain, {"seed": seed})
+            models: dict[str, tuple[str, Model | None]] = {"": ("", None)}
+            if detected or explainer.needs_scorer:
+                models = {
+                    pipeline.label if detected else pipeline.detector.label: (fit, model)
+                    for fit, pairs in self._fits(first.dataset, seed).items()
+                    for pipeline, model in pairs
+                }
+            for detector, (fit, model) in models.items():
+                rule = model and detected and self._digest(model.parts.threshold)
+                key = digest(code_digest(), component_digest(explainer), fit, rule, data, causes)
+                labels = {
+                    "ranges": self.plan.ranges,
+                    "scaling": first.owner.settings.get("scaling", ""),
+                }
+                joint = " on ranges of " if detected else " of "
+                name = f"{label}{joint}{detector}" if detector else label
+                entry = Entry(key, "explanation", case.dataset, signal, name, seed, data, labels)
+                yield (RootCauseJob if causes else ExplanationJob)(
+                    key, case, seed, (entry,), explainer, model, detected, self.suite.normal_only
+                )
+
+
+def _choices(names: Sequence[str]) -> list[Choice]:
+    return [Choice(name=name) for name in names]
+
+
+def _with_suite(plan: Plan) -> tuple[Plan, str]:
+    """The plan with a folder of files as its one dataset, and the name of the suite it runs as."""
+    if plan.suite in SUITES:
+        if not (plan.datasets or SUITES[plan.suite].datasets):
+            raise InputError("The plan names neither a suite nor datasets.")
+        return plan, plan.suite
+    if not (plan.folder / plan.suite).is_dir():
+        raise unknown_name("suite or folder", plan.suite, SUITES)
+    folder = Choice(name=str((plan.folder / plan.suite).resolve()))
+    return plan.model_copy(update={"datasets": [folder, *plan.datasets]}), "custom"

@@ -1,0 +1,64 @@
+"""What is measured of one detector on one signal."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oddspan.core.types import Floats
+from oddspan.datasets import Signal
+from oddspan.metrics.case import Case
+from oddspan.metrics.catalog import POOLABLE, compute
+from oddspan.metrics.tally import tally
+from oddspan.pipeline.result import Result
+
+TOP_ONE_TOLERANCE = 100
+"""The highest score counts as a hit within this many rows of an anomaly, as in the UCR archive."""
+
+VUS_BUFFER = 100
+
+
+def measure(
+    signal: Signal, result: Result | None, metrics: Sequence[str]
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """A signal's figures, and the sums of each anomaly type. With no result, all was missed."""
+    series = signal.test
+    flags, scores = (result.flags, result.scores) if result else (np.zeros(len(series), bool), None)
+    case = Case(signal.truth, flags, scores, series.times)
+    figures: dict[str, Any] = {"split": bool(signal.train), "rows": len(series)}
+    by_type: dict[int, dict[str, float]] = defaultdict(dict)
+    for key, value in tally(case).items():
+        name, _, kind = key.partition(":")
+        (by_type[int(kind)] if kind else figures)[name] = value
+
+    names = [name for name in metrics if name not in POOLABLE]
+    if result is None:
+        figures |= dict.fromkeys([*names, "top1"], 0.0 if by_type else math.nan)
+    else:
+        tsb_ad = signal.dataset.startswith("TSB-AD")
+        figures |= compute(
+            names, case, tsb_ad_buffer(series.values[:, 0]) if tsb_ad else VUS_BUFFER
+        )
+        figures["top1"] = _top_one(case)
+    return figures, [{"type": kind, **sums} for kind, sums in by_type.items()]
+
+
+def tsb_ad_buffer(channel: Floats) -> int:
+    """TSB-AD's largest VUS buffer for a series: the lag of its highest autocorrelation peak."""
+    centred = channel[:20_000] - channel[:20_000].mean()
+    lags = np.arange(3, min(401, len(centred)))
+    similarity = np.array([centred[lag:] @ centred[:-lag] for lag in lags])
+    inner = similarity[1:-1]
+    peaks = 1 + np.flatnonzero((inner > similarity[:-2]) & (inner > similarity[2:]))
+    lag = lags[peaks[np.argmax(similarity[peaks])]] if len(peaks) else 0
+    return int(lag) if 6 <= lag <= 303 else 125
+
+
+def _top_one(case: Case) -> float:
+    if case.scores is None or not len(case.anomalies):
+        return math.nan
+    starts, stops = case.anomalies.T
+    top = np.argmax(case.scores)
+    return float(np.any((starts - TOP_ONE_TOLERANCE <= top) & (top < stops + TOP_ONE_TOLERANCE)))

@@ -1,0 +1,64 @@
+"""Orion's published preprocessing and per-dataset settings, for its own pipelines only."""
+
+from typing import Any, NamedTuple
+
+PIPELINES = frozenset(
+    {
+        "aer",
+        "anomaly_transformer",
+        "arima",
+        "chronos",
+        "dense_autoencoder",
+        "ganf",
+        "lnn",
+        "lstm_autoencoder",
+        "lstm_dynamic_threshold",
+        "matrixprofile",
+        "spectral_residual",
+        "tadgan",
+        "timesfm",
+        "vae",
+    }
+)
+"""``spectral_residual`` and ``chronos`` stand in for Orion's ``azure`` and ``units``."""
+
+
+class _Published(NamedTuple):
+    bucket_seconds: int
+    aer: str
+    tadgan_error: str
+    tadgan_combination: str
+    tadgan_epochs: int
+
+
+_BY_DATASET = {
+    "MSL": _Published(21600, "mult", "dtw", "mult", 70),
+    "SMAP": _Published(21600, "mult", "dtw", "mult", 70),
+    "UCR": _Published(300, "mult", "dtw", "sum", 35),
+    "YAHOOA1": _Published(1, "mult", "area", "sum", 70),
+    "YAHOOA2": _Published(1, "rec", "dtw", "mult", 70),
+    "YAHOOA3": _Published(1, "reg", "point", "mult", 70),
+    "YAHOOA4": _Published(1, "reg", "point", "rec", 70),
+    "artificialWithAnomaly": _Published(600, "reg", "dtw", "mult", 35),
+    "realAWSCloudwatch": _Published(600, "sum", "dtw", "mult", 35),
+    "realAdExchange": _Published(3600, "sum", "dtw", "sum", 35),
+    "realTraffic": _Published(600, "reg", "dtw", "sum", 35),
+    "realTweets": _Published(600, "mult", "dtw", "sum", 35),
+}
+
+
+def published_settings(detector: str, dataset: str) -> dict[str, Any]:
+    """The settings that Orion ran a pipeline with. Any other detector or dataset gets none."""
+    if detector not in PIPELINES or dataset not in _BY_DATASET:
+        return {}
+    published, yahoo = _BY_DATASET[dataset], dataset.startswith("YAHOO")
+    settings = {"step": published.bucket_seconds, "fill": "mean", "detrend": yahoo}
+    if detector == "aer":
+        settings["combination"] = published.aer
+    elif detector == "tadgan":
+        settings["error"] = published.tadgan_error
+        settings["combination"] = published.tadgan_combination
+        settings["epochs"] = published.tadgan_epochs
+    elif detector == "arima" and yahoo:
+        settings["scope"] = 500
+    return settings

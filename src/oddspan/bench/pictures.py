@@ -1,0 +1,129 @@
+"""Thinned copies of signals and scores, small enough to keep for every job and draw later."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load, save
+
+from oddspan.core.types import Floats, Ints
+from oddspan.datasets import Signal
+from oddspan.pipeline.result import Result
+
+BUCKETS = 1000
+MOST_CHANNELS = 8
+_SEPARATOR = "\0"
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """One job's signal and what it found, in the signal's own time.
+
+    Long series keep the lowest and the highest row of each of ``BUCKETS`` stretches.
+    """
+
+    channels: dict[str, pd.Series]
+    """At most ``MOST_CHANNELS``, those that differ most in the true anomalies."""
+    truth: pd.DataFrame
+    """``start``, ``end`` and ``type``."""
+    scores: pd.DataFrame
+    """``score`` and ``threshold`` by time. Empty if the job failed."""
+    events: pd.DataFrame
+    """``start``, ``end`` and ``score``. Empty if the job failed."""
+
+
+def extremes(values: Floats) -> Ints:
+    """The rows to keep of one channel, so that no spike is lost."""
+    if len(values) <= 2 * BUCKETS:
+        return np.arange(len(values))
+    width = -(-len(values) // BUCKETS)
+    buckets = np.pad(values, (0, -len(values) % width), mode="edge").reshape(-1, width)
+    missing = np.isnan(buckets)
+    lowest = np.where(missing, np.inf, buckets).argmin(axis=1)
+    highest = np.where(missing, -np.inf, buckets).argmax(axis=1)
+    starts = np.arange(len(buckets)) * width
+    return np.unique(np.r_[0, starts + lowest, starts + highest, len(values) - 1])
+
+
+def pack_signal(signal: Signal) -> bytes:
+    """The signal's part of a picture."""
+    series, truth = signal.test, signal.truth
+    order = np.argsort(series.times, kind="stable")
+    columns = _telling_columns(signal)
+    text = [str(series.times.dtype), *(series.channels[column] for column in columns)]
+    arrays = {
+        "text": np.frombuffer(_SEPARATOR.join(text).encode(), dtype=np.uint8),
+        "start": _raw(truth["start"], series.times),
+        "end": _raw(truth["end"], series.times),
+        "type": truth["type"].to_numpy(dtype=np.int64),
+    }
+    times = _raw(series.times, series.times)
+    for place, column in enumerate(columns):
+        rows = order[extremes(series.values[order, column])]
+        arrays |= {f"times {place}": times[rows], f"values {place}": series.values[rows, column]}
+    return _pack(arrays)
+
+
+def pack_result(result: Result) -> bytes:
+    """The detector's part of a picture."""
+    like = result.series.times
+    times = _raw(like, like)
+    order = np.argsort(times, kind="stable")
+    rows = order[extremes(result.scores[order])]
+    return _pack(
+        {
+            "times": times[rows],
+            "score": result.scores[rows],
+            "threshold": result.threshold[rows],
+            "start": _raw(result.events["start"], like),
+            "end": _raw(result.events["end"], like),
+            "peak": result.events["score"].to_numpy(),
+        }
+    )
+
+
+def unpack(signal: bytes, result: bytes | None) -> Picture:
+    """A picture from its two parts."""
+    known = load(signal)
+    kind, *names = known["text"].tobytes().decode().split(_SEPARATOR)
+    nothing = dict.fromkeys(("times", "score", "threshold", "start", "end", "peak"), np.empty(0))
+    found = load(result) if result else nothing
+
+    def times(raw: np.ndarray) -> pd.Index:
+        return pd.Index(raw.astype(np.int64) if "time" in kind else raw).astype(kind)
+
+    def table(arrays: Mapping[str, np.ndarray], **others: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"start": times(arrays["start"]), "end": times(arrays["end"]), **others}
+        )
+
+    return Picture(
+        {
+            name: pd.Series(known[f"values {place}"], times(known[f"times {place}"]), name=name)
+            for place, name in enumerate(names)
+        },
+        table(known, type=known["type"]),
+        pd.DataFrame({name: found[name] for name in ("score", "threshold")}, times(found["times"])),
+        table(found, score=found["peak"]),
+    )
+
+
+def _pack(arrays: Mapping[str, np.ndarray]) -> bytes:
+    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+
+def _raw(times: pd.Index | pd.Series, like: pd.Index) -> np.ndarray:
+    """Times as plain numbers, in the unit of ``like``."""
+    if isinstance(like, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return type(like)(times).as_unit(like.unit).asi8
+    return np.asarray(times, dtype=like.dtype)
+
+
+def _telling_columns(signal: Signal) -> Ints:
+    values, odd = signal.test.values, signal.labels > 0
+    if values.shape[1] <= MOST_CHANNELS or odd.all() or not odd.any():
+        return np.arange(values.shape[1])[:MOST_CHANNELS]
+    normal, anomalous = pd.DataFrame(values[~odd]), pd.DataFrame(values[odd])
+    distance = (anomalous - normal.mean()).abs().mean() / (normal.std() + anomalous.std())
+    return np.sort(np.argsort(-distance.fillna(0).to_numpy(), kind="stable")[:MOST_CHANNELS])

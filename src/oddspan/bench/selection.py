@@ -1,0 +1,99 @@
+"""From a plan's datasets and signals to the sources that are on disk."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, get_args
+
+from oddspan.bench.methods import SharedSettings, labelled, located, require_distinct
+from oddspan.bench.plan import Choice, Plan
+from oddspan.core.errors import InputError, listed, unknown_name
+from oddspan.datasets import DATASETS, Dataset, SignalSource, data_folder, find
+from oddspan.datasets.lookup import expand
+
+Task: TypeAlias = Literal["detection", "explanation"]
+
+
+@dataclass(frozen=True)
+class Selected:
+    """A dataset under its label, which shows every setting that the user gave it."""
+
+    label: str
+    dataset: Dataset
+    present: list[SignalSource]
+    sources: list[SignalSource]
+    """Those of ``present`` that the plan asks for."""
+
+
+def select(
+    plan: Plan, choices: Sequence[Choice], task: Task, shared: SharedSettings, notes: list[str]
+) -> list[Selected]:
+    """The datasets that suit a task. One asked for by its own name must be on disk."""
+    selected, absent = [], []
+    for choice in choices:
+        names = _names(choice, plan.folder)
+        for name in names:
+            for label, dataset in _variants(plan, choice, name, task, shared):
+                present = dataset.sources()
+                if not present and plan.datasets and len(names) == 1:
+                    raise dataset.absent()
+                wanted = [one for one in present if not plan.signals or one.name in plan.signals]
+                selected += [Selected(label, dataset, present, wanted)] if present else []
+                absent += [] if present else [dataset]
+    if absent and not selected:
+        raise absent[0].absent()
+    if absent:
+        notes.append(f"Not on disk, so left out: {listed(dict.fromkeys(d.name for d in absent))}.")
+    require_distinct("dataset", [one.label for one in selected])
+    return selected
+
+
+def require_signals(names: Sequence[str], selected: Sequence[Selected]) -> None:
+    """Raise for a signal that none of the datasets has."""
+    present = {source.name for one in selected for source in one.present}
+    for name in names:
+        if name not in present:
+            raise unknown_name("signal", name, present)
+
+
+def _names(choice: Choice, folder: Path) -> list[str]:
+    name = choice.name
+    if isinstance(name, type):
+        return [DATASETS.name_of(name)]
+    if not isinstance(name, str):
+        raise InputError("Give a dataset by its name, its folder or its class.")
+    try:
+        names = expand([located(name, folder)])
+    except InputError:
+        if not (folder / name).is_dir():
+            raise
+        names = [name]
+    return [
+        str(folder / one) if one not in DATASETS and (folder / one).is_dir() else one
+        for one in names
+    ]
+
+
+def _variants(
+    plan: Plan, choice: Choice, name: str, task: Task, shared: SharedSettings
+) -> Iterator[tuple[str, Dataset]]:
+    data = data_folder(plan.data and plan.folder / plan.data.expanduser())
+    plain = find(name, data)
+    protocol = _protocol(plain, task)
+    if protocol is None:
+        return
+    for point in choice.points():
+        given = choice.settings | point | shared.take(plain.name, plain.settings)
+        shown = {key: value for key, value in given.items() if key != "options"}
+        label = labelled(choice.label, point) if choice.label else labelled(plain.name, shown)
+        yield label, find(name, data, **protocol | given)
+
+
+def _protocol(dataset: Dataset, task: Task) -> dict[str, Any] | None:
+    """The settings that a dataset takes for a task. None if it cannot serve the task."""
+    types = dataset.setting_types()
+    if "task" in types and task not in get_args(types["task"]):
+        return None
+    # Exathlon explains each trace in its own deviations, so that rules carry to other traces.
+    wanted = {"task": task, "scaling": "trace" if task == "explanation" else "training"}
+    return {key: value for key, value in wanted.items() if key in types}

@@ -1,0 +1,59 @@
+"""The suites: each one's datasets, default methods, protocol and ranking."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from oddspan.bench import orion
+from oddspan.datasets import DEMO, ORIONBENCH
+
+WITH_CAUSES = ("SMD", "ASD", *DEMO)
+"""The datasets whose anomalies name their channels. Explainers are ranked on finding those."""
+
+
+def _no_settings(detector: str, dataset: str) -> dict[str, Any]:
+    return {}
+
+
+@dataclass(frozen=True)
+class Suite:
+    datasets: tuple[str, ...] = ()
+    detectors: tuple[str, ...] = ("auto", "zscore", "random", "always")
+    explainers: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ("auc_pr", "vus_pr")
+    """The metrics of scores. Those of flags are cheap, and always computed."""
+    headline: str = "f1"
+    """The figure that ranks detectors."""
+    columns: tuple[str, ...] = ("precision", "recall", "weighted_f1", "point_f1", "vus_pr")
+    """The others that the printed leaderboard shows."""
+    normal_only: bool = False
+    """Whether a job fails unless it has a training part that is free of anomalies."""
+    published_settings: Callable[[str, str], dict[str, Any]] = _no_settings
+
+
+SUITES = {
+    "demo": Suite(DEMO),
+    "orionbench": Suite(
+        ORIONBENCH,
+        metrics=(),
+        columns=("precision", "recall", "weighted_f1", "point_f1", "point_accuracy"),
+        published_settings=orion.published_settings,
+    ),
+    "exathlon": Suite(
+        ("exathlon", "features8", "features19", "exathlon-injected"),
+        explainers=("auto", "exstream", "macrobase"),
+        metrics=("ad2_auprc",),
+        headline="ad2_f1",
+        columns=("ad1_f1", "ad3_f1", "ad4_f1", "ad2_precision", "ad2_recall", "ad2_auprc"),
+        normal_only=True,
+    ),
+    "root-cause": Suite(("SMD", "ASD"), detectors=(), explainers=("auto", "peak")),
+    "tsb-ad": Suite(
+        ("TSB-AD-U", "TSB-AD-M"),
+        metrics=("auc_pr", "auc_roc", "vus_pr", "vus_roc", "affiliation_f1"),
+        headline="vus_pr",
+        columns=("vus_roc", "auc_pr", "affiliation_f1", "point_f1"),
+    ),
+    "custom": Suite(),
+}
+"""A folder of the user's files, or a plan that names only datasets, runs as ``custom``."""

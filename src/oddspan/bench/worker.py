@@ -1,0 +1,72 @@
+"""The program inside a sandbox: it reads calls on standard input, and answers each in turn.
+
+Both ends of the pipes are this run's own processes, which is why pickle is safe here.
+"""
+
+import faulthandler
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from typing import Any, BinaryIO
+
+from oddspan.bench.stages import HARNESS_STAGES, Stopwatch
+
+
+class _ReportingStopwatch(Stopwatch):
+    """Tells the parent of each stage, and holds the method's stages to the time limit."""
+
+    def __init__(self, answers: BinaryIO, time_limit: float) -> None:
+        super().__init__()
+        self._answers = answers
+        self._time_limit = time_limit
+
+    def enter(self, stage: str) -> None:
+        send(self._answers, stage)
+        if stage in HARNESS_STAGES:
+            faulthandler.cancel_dump_traceback_later()
+        else:
+            # Unlike a signal handler, this also stops compiled code, and shows where it hung.
+            faulthandler.dump_traceback_later(self._time_limit, exit=True)
+        super().enter(stage)
+
+
+def send(pipe: Any, message: object) -> None:
+    """Write one message."""
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
+
+
+def _listen(pipe: BinaryIO, calls: "queue.SimpleQueue[Any]") -> None:
+    try:
+        while True:
+            calls.put(pickle.load(pipe))
+    finally:
+        # The parent is gone, even if it was killed: stop, also in the middle of a job.
+        os._exit(0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    faulthandler.enable()
+    # Keep the pipes private, so that a method that prints or reads cannot disturb them.
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
+    while True:
+        sys.path[:], time_limit, call = calls.get()
+        watch = _ReportingStopwatch(answers, time_limit)
+        try:
+            answer = pickle.loads(call)(watch)
+        except BaseException as error:
+            answer = watch.failure_from(error)
+        faulthandler.cancel_dump_traceback_later()
+        send(answers, answer)
+
+
+if __name__ == "__main__":
+    main()

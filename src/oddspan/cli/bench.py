@@ -1,0 +1,106 @@
+"""``oddspan bench``"""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oddspan.cli.options import Settings, parse_settings, split_names, with_read_options
+from oddspan.cli.output import print_notes
+from oddspan.io import ReadOptions
+
+INTERRUPTED = 130
+
+
+def _names(description: str) -> Any:
+    return typer.Option(metavar="A,B", help=description)
+
+
+@with_read_options
+def bench(
+    suite: Annotated[
+        str,
+        typer.Argument(
+            metavar="SUITE|FOLDER|PLAN.toml",
+            help="demo, orionbench, exathlon, root-cause, tsb-ad, your labelled files or a plan.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run's folder, new or to resume.")],
+    read: ReadOptions,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default ODDSPAN_DATA, then the cache.")
+    ] = None,
+    datasets: Annotated[str | None, _names("Datasets, in place of the suite's.")] = None,
+    signals: Annotated[str | None, _names("Only these signals.")] = None,
+    detectors: Annotated[str | None, _names("Names from `oddspan list`, or module:Class.")] = None,
+    thresholds: Annotated[str | None, _names("Rules to try on each detector's scores.")] = None,
+    explainers: Annotated[str | None, _names("Explainers to score.")] = None,
+    ranges: Annotated[
+        str | None, typer.Option(metavar="true|detected", help="Which ranges they explain.")
+    ] = None,
+    metrics: Annotated[str | None, _names("Metrics of scores, beside the suite's.")] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="N", min=1, help="Seeds 0 to N-1.")] = None,
+    settings: Settings = None,
+    workers: Annotated[int, typer.Option(metavar="N", min=1, help="Jobs to run at once.")] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For each stage of a job; 3600.")
+    ] = None,
+    memory_limit: Annotated[
+        float | None, typer.Option(metavar="MB", help="For each job; its share of the machine.")
+    ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Run failed jobs again.")
+    ] = False,
+) -> None:
+    """Run detectors and explainers on labelled data, and rank them.
+
+    The same command again does only what is missing.
+
+    \b
+    Examples:
+      oddspan bench demo --out runs/demo
+      oddspan bench orionbench --detectors auto,arima,mine:Mine --workers 4 --out runs/orion
+      oddspan bench exathlon --detectors pca --set learning=LS1 --out runs/exathlon
+      oddspan bench plan.toml --out runs/plan
+    """
+    from oddspan.api.benchmark import benchmark
+    from oddspan.cli.tables import print_run
+
+    given = parse_settings(settings)
+    if options := {
+        key: value for key, value in dataclasses.asdict(read).items() if value is not None
+    }:
+        given["options"] = options
+    try:
+        run = benchmark(
+            suite,
+            out=out,
+            workers=workers,
+            scheduler=scheduler,
+            retry_failed=retry_failed,
+            data=data,
+            datasets=split_names(datasets),
+            signals=split_names(signals),
+            detectors=split_names(detectors),
+            thresholds=split_names(thresholds),
+            explainers=split_names(explainers),
+            ranges=ranges,
+            metrics=split_names(metrics),
+            seeds=seeds,
+            settings=given,
+            time_limit=time_limit,
+            memory_limit=memory_limit,
+        )
+    except KeyboardInterrupt:
+        print_notes(["Stopped. Finished jobs are kept: run the same command again to resume."])
+        raise typer.Exit(INTERRUPTED) from None
+
+    print_run(run)
+    print_notes(run.notes)
+    if len(run.failures):
+        print_notes([f"To see it again: oddspan replay {out} {run.failures['job'].iloc[0]}"])
+    print_notes([f"The results are in {out}."])

@@ -1,0 +1,41 @@
+"""``oddspan compare``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oddspan.cli.output import print_notes
+
+
+def compare(
+    old: Annotated[
+        Path, typer.Argument(metavar="OLD", help="A run, or a CSV of results by signal.")
+    ],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same, to be judged.")],
+    ignore_runtime: Annotated[
+        bool, typer.Option("--ignore-runtime", help="Show runtime, but do not judge it.")
+    ] = False,
+) -> None:
+    """Show how quality, runtime and failures shifted. Exit with 1 on a regression beyond noise.
+
+    Either side may be a results.csv, ours or one that Orion published. Only the signals that both
+    sides ran count.
+
+    \b
+    Examples:
+      oddspan compare runs/before runs/after
+      oddspan compare orion/benchmark/results/0.7.1.csv runs/mine
+    """
+    from oddspan.bench import comparison
+    from oddspan.cli.tables import print_table
+
+    found = comparison.compare(*map(comparison.Side.of, (old, new)), not ignore_runtime)
+    print_table("Detectors on the shared signals, as means over datasets", found.standings)
+    print_table("Shifts, with 95% intervals from low to high", found.shifts, undefined="")
+    print_notes(found.notes)
+    if len(worse := found.regressions):
+        names = zip(worse["pipeline"], worse["figure"], strict=True)
+        print_notes(f"Regression: {figure} of {pipeline}." for pipeline, figure in names)
+        raise typer.Exit(1)
+    print("No regression." if len(found.shifts) else "No pipeline is on both sides to judge.")
