@@ -4,21 +4,37 @@ import codecs
 import csv
 import itertools
 import re
+import tempfile
 from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from oddspan.core.errors import InputError
+from oddspan.core.errors import InputError, counted
 from oddspan.io import limits
 from oddspan.io.layout import HEAD_ROWS, Layout, find_layout, is_value
+from oddspan.io.names import distinct_names
 from oddspan.io.numbers import ambiguous_number, decimal_mark, parse_number
 from oddspan.io.options import ReadOptions
 
 _HEAD_CHARACTERS = 2**18
 _NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"]
+_KEPT_AS_TEXT = re.compile(r"0x|\d+[-:]|\d{16}")
+
+
+@dataclass(frozen=True)
+class _Form:
+    names: list[str]
+    text_columns: list[str]
+    separator: str
+    decimal: str | None
+    codec: str
+    skip: int
 
 
 def read_delimited(
@@ -41,13 +57,18 @@ def read_delimited(
     names = _names(layout, data)
     _check_size(path, len(names))
     decimal = options.decimal or find_decimal(data, separator)
-    skip = first_lines[layout.start]
-    frame = None
-    if separator != " ":
-        frame = _read_regular(path, names, data, skip, separator, decimal, options, notes)
-    if frame is None:
-        frame = _read_ragged(path, names, skip, separator, options)
-    return frame, decimal
+    # Arrow would turn offsets into UTC, 0x10 into 16, and nanoseconds with gaps into floats.
+    text = [name for name, cell in zip(names, data[0], strict=False) if _KEPT_AS_TEXT.match(cell)]
+    form = _Form(names, text, separator, decimal, options.codec, first_lines[layout.start])
+    table = None
+    if separator != " " and not any(f'{separator} "' in line for line in lines):
+        with suppress(pa.ArrowInvalid):
+            table = _parse(path, form)
+    if table is None:
+        with tempfile.TemporaryDirectory() as folder:
+            _even_out(path, evened := Path(folder, "evened"), form, notes)
+            table = _parse(evened, replace(form, codec="utf-8", skip=0))
+    return table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False), decimal
 
 
 def find_separator(lines: list[str]) -> str:
@@ -121,18 +142,10 @@ def _names(layout: Layout, data: list[list[str]]) -> list[str]:
     """A name for each field of a usual row."""
     width = Counter(map(len, data)).most_common(1)[0][0]
     if layout.names is None:
-        return [str(column) for column in range(width)]
-    named = len(layout.names)
-    if overlong := next((row for row in data if any(row[named:])), None):
-        raise _too_many_fields(" | ".join(overlong), named)
-    return layout.names + [f"Unnamed: {column}" for column in range(named, width)]
-
-
-def _too_many_fields(row: str, expected: int) -> InputError:
-    return InputError(
-        f"The row {row[:80]!r} has more fields than the {expected} of the header. Put quotes "
-        "around cells that hold the separator, or pass --separator or --header-row."
-    )
+        return distinct_names(range(width))
+    if any(any(row[len(layout.names) :]) for row in data):
+        return layout.names
+    return distinct_names(layout.names + [""] * (width - len(layout.names)))
 
 
 def _check_size(path: Path, columns: int) -> None:
@@ -144,88 +157,85 @@ def _check_size(path: Path, columns: int) -> None:
                 limits.check_shape(lines - HEAD_ROWS, columns)
 
 
-def _read_regular(
-    path: Path,
-    names: list[str],
-    head: list[list[str]],
-    skip: int,
-    separator: str,
-    decimal: str | None,
-    options: ReadOptions,
-    notes: list[str],
-) -> pd.DataFrame | None:
-    """Read with Arrow, which is quick and exact. None if rows of data lack fields."""
-    uneven: list[str] = []
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(f"{separator} \t\x1a"):
-            uneven.append(row.text)
-        return "skip" if len(uneven) < 100 else "error"
-
-    # Arrow would turn offsets into UTC and read 0x10 as 16, so what is not a number stays text.
-    text = {
-        name: pa.string()
-        for name, cell in zip(names, head[0], strict=False)
-        if ":" in cell or "x" in cell or re.match(r"\d+-", cell)
-    }
-    is_utf8 = codecs.lookup(options.codec).name.startswith("utf-8")
-    try:
+def _parse(path: Path, form: _Form) -> pa.Table:
+    """Read with Arrow, which is quick and exact, but wants every field in every row."""
+    is_utf8 = codecs.lookup(form.codec).name.startswith("utf-8")
+    with pa.OSFile(str(path)) as file:
         table = pyarrow.csv.read_csv(
-            pa.OSFile(str(path)),
+            file,
             pyarrow.csv.ReadOptions(
-                column_names=names,
-                skip_rows=skip,
-                encoding="utf8" if is_utf8 else options.codec,
-                block_size=max(2**22, 2**13 * len(names)),
+                column_names=form.names,
+                skip_rows=form.skip,
+                encoding="utf8" if is_utf8 else form.codec,
+                block_size=max(2**22, 2**13 * len(form.names)),
                 use_threads=False,
             ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
-            ),
+            pyarrow.csv.ParseOptions(delimiter=form.separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
-                column_types=text,
-                decimal_point=decimal or ".",
+                column_types=dict.fromkeys(form.text_columns, pa.string()),
+                decimal_point=form.decimal or ".",
                 null_values=_NULLS,
                 strings_can_be_null=True,
             ),
         )
-    except pa.ArrowInvalid:
-        table = None
-    rows = split_lines(uneven, separator)[0]
-    if overlong := next((row for row in rows if any(row[len(names) :]) and is_value(row[0])), None):
-        raise _too_many_fields(separator.join(overlong), len(names))
-    remarks = [row for row in rows if row[0].startswith("#") or not any(map(is_value, row))]
-    short = len(rows) - len(remarks)
-    if short == 1 and _ends_with(path, uneven[-1]) and table is not None:
-        notes.append("Skipped the last line, which is cut short.")
-    elif short or table is None:
-        if any(len(row) < len(names) for row in rows):
-            notes.append("Some rows lack fields; their last columns count as missing.")
-        return None
-    if remarks:
-        notes.append(f"Skipped {len(remarks)} line(s) of text, such as {remarks[0][0][:30]!r}.")
-    if any(pa.types.is_binary(kind) for kind in table.schema.types):
+    if pa.binary() in table.schema.types:
         raise UnicodeError
-    return table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
+    a_row = rf"[\r\n]([^\r\n]*\x{ord(form.separator):02x}){{{min(len(form.names) - 1, 3)}}}"
+    for name, column in zip(form.names, table.columns, strict=True):
+        if column.type == pa.string() and name not in form.text_columns:
+            broken = column.filter(pc.match_substring(column, "\n"))
+            lines = pc.count_substring(broken, "\n")
+            whole_rows = pc.greater_equal(
+                pc.count_substring_regex(broken, a_row), pc.subtract(lines, 1)
+            )
+            if len(swallowed := broken.filter(pc.and_(whole_rows, pc.greater(lines, 2)))):
+                raise _open_quote(f"Before {swallowed[0].as_py()[:40]!r}")
+    return table
 
 
-def _ends_with(path: Path, line: str) -> bool:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - len(line.encode())))
-        return file.read() == line.encode()
+def _open_quote(where: str) -> InputError:
+    return InputError(f"{where}, a quote opens that is not closed. Remove or close it.")
 
 
-def _read_ragged(
-    path: Path, names: list[str], skip: int, separator: str, options: ReadOptions
-) -> pd.DataFrame:
-    with path.open(encoding=options.codec) as file:
-        for _ in range(skip):
-            file.readline()
-        return pd.read_csv(
-            file,
-            sep=r"\s+" if separator == " " else separator,
-            names=names,
-            index_col=False,
-            skipinitialspace=True,
-            dtype="string[pyarrow]",
+def _even_out(source: Path, target: Path, form: _Form, notes: list[str]) -> None:
+    """Copy the rows of data, each with the header's number of fields."""
+    separator, width = form.separator, len(form.names)
+    remarks, short = [], []
+    with source.open(encoding=form.codec) as file, target.open("w", encoding="utf-8") as copy:
+        writer = csv.writer(copy, delimiter=separator, lineterminator="\n")
+        lines = enumerate(itertools.islice(file, form.skip, None), form.skip + 1)
+        for number, line in lines:
+            is_whole = line.endswith("\n")
+            if separator == " ":
+                line = " ".join(line.split()) + "\n"
+            if line.count(separator) == width - 1 and '"' not in line:
+                copy.write(line)
+                continue
+            rest = itertools.chain([line], (following for _, following in lines))
+            try:
+                row = next(csv.reader(rest, delimiter=separator, skipinitialspace=True))
+            except csv.Error:
+                raise _open_quote(f"On line {number:,}") from None
+            if len(row) >= width and not "".join(row[width:]).strip():
+                writer.writerow(row[:width])
+            elif line.startswith("#") or not any(is_value(cell.strip()) for cell in row):
+                remarks += [number] if line.strip(f"{separator} \t\n\x1a") else []
+            elif len(row) > width:
+                raise InputError(
+                    f"Line {number:,} has {len(row)} fields, and the table has {width} columns. "
+                    "Quote cells that hold the separator, or pass --separator or --header-row."
+                )
+            elif "\n" in row[-1]:
+                raise _open_quote(f"On line {number:,}")
+            elif is_whole:
+                short.append(number)
+                writer.writerow(row + [""] * (width - len(row)))
+            else:
+                notes.append("Skipped the last line, which is cut short.")
+    if remarks:
+        notes.append(f"Skipped {counted(len(remarks), 'line')} of text, from line {remarks[0]:,}.")
+    if short:
+        notes.append(
+            f"The last columns count as missing in {counted(len(short), 'row')} with too few "
+            f"fields, from line {short[0]:,}."
         )

@@ -9,12 +9,19 @@ import pandas as pd
 
 from oddspan.core.errors import InputError, listed
 from oddspan.core.events import spans_of, spans_to_times
+from oddspan.core.types import Ints
 from oddspan.io.labels import label_columns, to_labels
 from oddspan.io.names import may_be_time, plain
 from oddspan.io.numbers import as_text
 from oddspan.io.options import ReadOptions
 from oddspan.io.table import Table, opened
-from oddspan.io.timeline import from_spreadsheet_days, looks_like_epoch, read_times, time_columns
+from oddspan.io.timeline import (
+    from_digits,
+    from_spreadsheet_days,
+    looks_like_epoch,
+    read_times,
+    time_columns,
+)
 from oddspan.io.times import AmbiguousDateError, is_clock, is_date, to_seconds, to_times
 
 _EDGE = (
@@ -23,7 +30,7 @@ _EDGE = (
 )
 _START = re.compile(_EDGE.format("start|started|starts|begin|beginn|from|onset|first|von|debut"))
 _END = re.compile(_EDGE.format("end|ended|ends|ende|stop|finish|to|until|last|bis|fin"))
-_TYPE = re.compile(r"((anomaly|event)_?)?(type|kind|class|category)|label")
+_TYPE = re.compile(r"((anomaly|event)_?)?(type|kind|class|category)")
 _FLAG = re.compile(r"flags?|flagged|detected|predicted|prediction")
 
 
@@ -50,8 +57,10 @@ def read_events(data: Any, like: pd.Index, options: ReadOptions | None = None) -
         if (backward := events["end"] < events["start"]).any():
             raise InputError(f"Event {backward.argmax() + 1} ends before it starts.")
         if typed := _matching(_TYPE, frame.columns):
-            events["type"] = to_labels(frame[typed[0]].astype(object).fillna("unnamed"))
-            events = events[events["type"] > 0].reset_index(drop=True)
+            events["type"] = _types(frame[typed[0]])
+        elif labelled := label_columns(table):
+            events["type"] = to_labels(frame[labelled[0]].astype(object).fillna("unnamed"))
+            return events[events["type"] > 0].reset_index(drop=True)
         return events
 
 
@@ -63,6 +72,13 @@ def parse_time(value: Any, like: pd.Index, options: ReadOptions | None = None) -
 
 def _matching(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
     return [name for name in names if pattern.fullmatch(plain(name))]
+
+
+def _types(column: pd.Series) -> Ints:
+    """Types that are not already whole numbers from 1 are numbered in alphabetical order."""
+    if column.dtype.kind in "iuf" and ((column >= 1) & (column % 1 == 0)).all():
+        return column.to_numpy(dtype=np.int64)
+    return np.unique(as_text(column).to_pylist(), return_inverse=True)[1] + 1
 
 
 def _edge_columns(table: Table) -> tuple[str, str] | None:
@@ -121,6 +137,8 @@ def _times_like(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
     if times.hasnans:
         cell = as_text(column.iloc[[times.isna().argmax()]])[0].as_py()
         raise InputError(f"{cell!r} cannot be read as a time." if cell else "A time is missing.")
+    if times.dtype.kind != "M":
+        times = pd.Index(times.to_numpy(dtype=float if times.dtype.kind == "f" else np.int64))
     if isinstance(like, pd.DatetimeIndex):
         dates = times if isinstance(times, pd.DatetimeIndex) else _dates_from(times, like)
         if dates.tz is None:
@@ -147,7 +165,7 @@ def _times_like(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
 
 def _as_written(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
     if column.dtype.kind in "Miuf":
-        return pd.Index(column.array)
+        return (pd.DatetimeIndex if column.dtype.kind == "M" else pd.Index)(column.array)
     text = as_text(column)
     cells = text.to_pylist()
     if any(map(is_date, cells[:20])):
@@ -162,8 +180,6 @@ def _as_written(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
             return inside[0]
     if all(map(is_clock, cells)) and not isinstance(like, pd.DatetimeIndex):
         return pd.Index(to_seconds(text))
-    if all(re.fullmatch(r"-?\d{1,18}|1\d{18}", cell) for cell in cells):
-        return pd.Index(list(map(int, cells)))
     numbers = Table(column.to_frame("time"), table.options, decimal=table.decimal).numbers("time")
     return pd.Index(np.full(len(column), np.nan) if numbers is None else numbers.array)
 
@@ -174,7 +190,7 @@ def _dates_from(numbers: pd.Index, like: pd.DatetimeIndex) -> pd.DatetimeIndex:
         pd.to_datetime(numbers, unit=unit, utc=True, errors="coerce")
         for unit in ("s", "ms", "us", "ns")
     ]
-    readings.append(pd.to_datetime(numbers, format="%Y%m%d", errors="coerce"))
+    readings.append(from_digits(numbers, "%Y%m%d"))
     if numbers.min() > 0 and numbers.max() < 80_000:
         readings.append(from_spreadsheet_days(numbers))
     best = max(readings, key=lambda times: _share_inside(times, like))

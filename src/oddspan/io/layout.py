@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from oddspan.core.errors import InputError
-from oddspan.io.names import distinct_names, may_be_time
+from oddspan.core.errors import InputError, counted
+from oddspan.io.names import distinct_names, is_unnamed, may_be_time
 from oddspan.io.numbers import MISSING, parse_number
 from oddspan.io.times import is_clock, is_date
 
@@ -63,20 +63,28 @@ def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
 
     first = next((at for at in range(above, len(rows)) if is_data(rows[at])), None)
     if first is None:
-        first = next((at + 1 for at in range(above, len(rows)) if any(rows[at])), 0)
-        first = above or first
+        first = above or next((at + 1 for at, row in enumerate(rows) if any(row)), 0)
     elif not header_row and _numbers_the_columns(rows[first:]):
         first += 1
+    while first > above and rows[first - 1] and all(map(_is_gap, rows[first - 1])):
+        first -= 1
     header = header_row - 1 if header_row else _best_header(rows[:first], value_columns)
-    start = first
-    if header is not None:
-        start = next((at for at in range(header + 1, first) if count(rows[at])[0]), first)
-    skipped = [str(at + 1) for at in range(start) if at != header and any(rows[at])]
-    notes = (f"Skipped {len(skipped)} title or unit row(s) above the data.",) if skipped else ()
+    start = first if header is None else header + 1
+    for at in range(start, first):
+        values, words = count(rows[at])
+        if values:
+            break
+        start = at + 1 if words else start
+    skipped = sum(any(rows[at]) for at in range(start) if at != header)
+    notes = (f"Skipped {counted(skipped, 'title or unit row')} above the data.",) if skipped else ()
     if header is None:
         return Layout(None, start, notes)
     names = [re.sub(r"^#\s+", "", rows[header][0]), *rows[header][1:]]
     return Layout(distinct_names(names), start, notes)
+
+
+def _is_gap(cell: str) -> bool:
+    return cell != "" and not is_value(cell) and parse_number(cell, ".") is not None
 
 
 def _value_columns(rows: list[list[str]]) -> list[int]:
@@ -94,57 +102,59 @@ def _numbers_the_columns(rows: list[list[str]]) -> bool:
     names = rows[0][1:] if rows[0][0] == "" else rows[0]
     if names != [str(number) for number in range(len(names))] or len(rows) < 2:
         return False
-    return rows[0][0] == "" or (len(names) > 1 and not any(map(str.isdigit, rows[1])))
+    if len(names) > 2:
+        return rows[1][:1] not in (["1"], [str(len(names))])
+    return rows[0][0] == "" or (len(names) == 2 and not any(map(str.isdigit, rows[1])))
 
 
 def _best_header(rows: list[list[str]], value_columns: list[int]) -> int | None:
     """The row that names the most columns. Titles name fewer, and units come after the names."""
-    best, best_rank, block = None, None, 0
+    ranks, block, last = {}, 0, max(value_columns, default=0)
     for at, row in enumerate(rows):
         names = set(row) - {""}
         block += not names
         named = sum(column < len(row) and row[column] != "" for column in value_columns)
-        if (
-            names
-            and 2 * named >= len(value_columns)
-            and (len(names) > 1 or named == len(value_columns))
-        ):
-            timed = any(may_be_time(name) for name in row[:20] if len(name) > 1)
-            words = not any(is_value(name) or name.endswith(":") for name in row[:20])
-            rank = (len(names), words, timed, block, not row[0].startswith("#"))
-            if best_rank is None or rank > best_rank:
-                best, best_rank = at, rank
-    return best
+        if names and 2 * named >= len(value_columns) and (len(names) > 1 or len(row) > last):
+            ranks[at] = (
+                named,
+                len(set(row[: last + 1]) - {""}),
+                not any(is_value(name) or name.endswith(":") for name in row[:20]),
+                any(may_be_time(name) for name in row[:20] if len(name) > 1),
+                any(row[last : last + 1]),
+                block,
+                not row[0].startswith("#"),
+            )
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def without_footer(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """A file's table without its repeated headers, and the totals and remarks at its end."""
-    text = frame.loc[:, [dtype.kind == "O" for dtype in frame.dtypes]]
-    if text.shape[1] == frame.shape[1] > 0:
-        repeated = np.ones(len(frame), dtype=bool)
-        for name in frame.columns[-3:]:
-            repeated &= (frame[name] == name).to_numpy(dtype=bool, na_value=False)
+    named = [name for name in frame.columns if not is_unnamed(str(name))][-2:]
+    if named and all(frame[name].dtype.kind == "O" for name in named):
+        repeated = np.logical_and.reduce([frame[name].isin([name]) for name in named])
         if repeated.any():
-            notes.append(f"Skipped {repeated.sum():,} repeat(s) of the header.")
+            notes.append(f"Skipped {counted(repeated.sum(), 'repeat')} of the header.")
             frame = frame[~repeated].reset_index(drop=True)
     filled = len(frame)
-    while filled and frame.shape[1] > 1 and frame.iloc[filled - 1].isna().all():
+    if filled and frame.shape[1] > 1 and frame.iloc[-1:, :50].isna().all(axis=None):
         filled = int(np.flatnonzero(frame.notna().any(axis=1)).max(initial=-1)) + 1
     rows = frame.iloc[max(0, filled - _MOST_FOOTER_ROWS) : filled, :50].to_numpy(dtype=object)
     cells = [[str(cell).strip() for cell in row if not pd.isna(cell)] for row in rows]
     kept = len(cells)
-    while kept and _is_footer(cells[kept - 1], cells[0]):
+    while kept and _is_footer(cells[kept - 1], cells[: kept - 1], frame.shape[1]):
         kept -= 1
-    if kept == 0:
-        return frame.iloc[:filled]
     if remarks := [row[0][:30] for row in cells[kept:] if any(row)]:
-        notes.append(f"Skipped {len(remarks)} row(s) below the data, from {remarks[0]!r} on.")
-    return frame.iloc[: filled - len(cells) + kept]
+        notes.append(f"Skipped {counted(len(remarks), 'row')} below the data ({remarks[0]!r}).")
+    end = filled - len(cells) + kept
+    return frame if end == len(frame) else frame.iloc[:end]
 
 
-def _is_footer(row: list[str], usual: list[str]) -> bool:
-    if len(usual) == 1 and (not row or row[0].lower() in MISSING or row[0].startswith("#")):
+def _is_footer(row: list[str], earlier: list[list[str]], width: int) -> bool:
+    if not any(is_value(cell) for cells in earlier for cell in cells):
         return False
-    if row and usual and _SUMMARY.fullmatch(row[0]) and not _SUMMARY.fullmatch(usual[0]):
-        return True
-    return not any(is_value(cell) or cell.lower() in ("true", "false", "inf") for cell in row)
+    if not any(row):
+        return width > 1
+    if _SUMMARY.fullmatch(row[0]):
+        # In a long table, "total" may be the name of a series.
+        return not any(map(is_date, row)) and row[:1] not in (cells[:1] for cells in earlier)
+    return width > 1 and not any(is_value(cell) or _is_gap(cell) for cell in row)

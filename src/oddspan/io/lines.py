@@ -19,6 +19,7 @@ from oddspan.io.layout import HEAD_ROWS, find_layout, is_value
 from oddspan.io.names import distinct_names, find_name
 from oddspan.io.numbers import ambiguous_number, decimal_mark, parse_number
 from oddspan.io.options import ReadOptions
+from oddspan.io.records import flattened
 from oddspan.io.series import channel_columns
 from oddspan.io.table import Table
 from oddspan.io.timeline import read_times, time_columns
@@ -139,22 +140,25 @@ class LineReader:
     def _roles(self, table: Table, separator: str | None) -> _Format:
         options, names = self._options, list(table.frame.columns)
         timing = time_columns(table)
-        times = read_times(table, timing)
         if options.columns:
             channels = [find_name(name, names) for name in options.columns]
         else:
             channels = channel_columns(table, timing, keep_empty=True)
-        self._notes = tuple(note for note in table.notes if "count as missing" not in note)
+        self._notes = tuple(note for note in table.notes if "as missing" not in note)
         kind: Literal["none", "number", "date", "clock", "coded"] = "none"
         offset, day_first = None, options.day_first
-        if timing and table.holds_dates(timing[0]):
-            kind, zone = "date", times.tz
-            offset = zone.utcoffset(None).total_seconds() if zone else None
-            if day_first is None:
-                day_first = day_order(table.frame[timing[0]].dropna().astype(str))
+        if timing and table.holds_dates(timing[0]) and all(map(table.holds_clock, timing[1:])):
+            kind = "date"
+            cells = [" ".join(map(str, row)) for row in table.frame[list(timing)].to_numpy()]
+            day_first = day_order(cells) if day_first is None else day_first
+            first = next(filter(None, (to_time(cell, day_first) for cell in cells)), None)
+            shift = first.utcoffset() if first else None
+            offset = None if shift is None else shift.total_seconds()
         elif timing:
-            is_coded = isinstance(times, pd.DatetimeIndex)
+            is_coded = isinstance(read_times(table, timing), pd.DatetimeIndex)
             kind = "clock" if table.holds_clock(timing[0]) else "coded" if is_coded else "number"
+        if timing and day_first is None and kind == "coded":
+            day_first = day_order(map(str, table.frame[timing[0]]))
         return _Format(
             separator, names, list(timing), channels, kind, offset, day_first, table.decimal
         )
@@ -193,7 +197,7 @@ def _record(line: str) -> dict[str, Any]:
         raise ValueError("it is not valid JSON") from None
     if not isinstance(record, dict):
         raise ValueError("it is not a JSON object")
-    return _flat(record) if line.count("{") > 1 else record
+    return flattened(record) if line.count("{") > 1 else record
 
 
 def _record_or_none(line: str) -> dict[str, Any] | None:
@@ -201,15 +205,6 @@ def _record_or_none(line: str) -> dict[str, Any] | None:
         return _record(line)
     except (ValueError, RecursionError):
         return None
-
-
-def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
 
 
 def _is_header(form: _Format, line: str) -> bool:
@@ -227,7 +222,10 @@ def _time(form: _Format, cells: list[Any]) -> Any:
     elif form.time_kind == "date":
         time = _date(form, text)
     elif form.time_kind == "coded":
-        table = Table(pd.DataFrame([cells], columns=form.timing), ReadOptions(decimal=form.decimal))
+        table = Table(
+            pd.DataFrame([cells], columns=form.timing),
+            ReadOptions(decimal=form.decimal, day_first=form.day_first),
+        )
         time = read_times(table, tuple(form.timing))[0] if is_value(str(cells[0])) else None
         time = time if isinstance(time, pd.Timestamp) else None
     elif (moment := to_time(f"1970-01-01 {text}", None)) and ":" in text:

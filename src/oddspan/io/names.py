@@ -8,16 +8,17 @@ from functools import lru_cache
 from oddspan.core.errors import unknown_name
 from oddspan.io.limits import MAX_CHANNELS
 
+_UNIT = r"(_(time|utc|gmt|local|unix|epoch|iso|s|secs?|seconds|ms|millis|us|ns))*"
 _STAMP = re.compile(
-    r"(\w+_)?(time_?stamp|date_?time|zeitstempel)(_\w+)?"
-    r"|(ts|ds|date|datum|fecha|epoch|unix)(_?(time|utc|local|s|seconds|ms|millis|us|ns))*"
+    r"(time_?stamp|date_?time|zeitstempel|ts|ds|date|datum|fecha|epoch|unix|unixtime)" + _UNIT
 )
 _MAYBE_TIME = re.compile(
-    r"(t|(elapsed_|utc_|local_|event_)?time|zeit|uhrzeit|tiempo|hora|temps|heure|elapsed|seconds"
-    r"|(time_?)?step|tick|sample|frame|cycle|period|year|month|week|day|hour|minute)"
-    r"(_(utc|local|index|idx|s|secs?|seconds|ms|us|ns|min|minutes|h|hours|days))?"
+    r"(t|(elapsed_|utc_|local_|event_)?time|\w+_(time_?stamp|date_?time|date)|zeit|uhrzeit|tiempo"
+    r"|hora|temps|heure|elapsed|seconds|millis|(time_?)?step|tick|sample|frame|cycle|period"
+    r"|year|month|week|day|hour|minute)(_(index|idx|min|minutes|h|hours|days))?" + _UNIT
 )
-_IDENTIFIER = re.compile(r"(\w+_)?(id|uuid)|index|idx|row(_(no|number))?|serial_(no|number)|")
+_IDENTIFIER = re.compile(r"(\w+_)?(id|uuid)|serial_(no|number)")
+_ROW_COUNTER = re.compile(r"index|idx|row(_(no|number))?|no|nr|unnamed_0|")
 _LABEL = re.compile(
     r"(\w+_)?labels?|(is_?)?(anomaly|anomalous|outlier|attack)(_(flag|type|class))?"
     r"|normal_attack|(ground_?)?truth|y_true|class|changepoint"
@@ -48,8 +49,13 @@ def is_unnamed(name: str) -> bool:
 
 
 def is_identifier(name: str) -> bool:
-    """Whether the name is that of an ID or a row counter."""
-    return name == "Unnamed: 0" or bool(_IDENTIFIER.fullmatch(plain(name)))
+    """Whether the name is that of an ID."""
+    return bool(_IDENTIFIER.fullmatch(plain(name)))
+
+
+def may_count_rows(name: str) -> bool:
+    """Whether the name can mean a row counter. An "index" may also measure air quality."""
+    return bool(_ROW_COUNTER.fullmatch(plain(name)))
 
 
 def is_label(name: str) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddspan.core.errors import InputError, listed
+from oddspan.core.errors import InputError, counted, listed
 from oddspan.core.types import Floats
 
 MISSING = frozenset(
@@ -88,20 +89,35 @@ def sample_of(column: pd.Series) -> list[str]:
     return [cell for cell in cells if cell.lower() not in MISSING]
 
 
-def to_numbers(column: pd.Series, decimal: str | None, notes: list[str]) -> Floats | None:
+def to_numbers(column: pd.Series, decimal: str | None, notes: list[str]) -> pd.Series | None:
     """A text column's values, or None if it does not hold numbers. Stray cells become NaN."""
     sample = sample_of(column)
     if sample and not any(parse_number(cell, mark) for cell in sample for mark in ".,"):
         return None
+    if sample and all(map(str.isdecimal, sample)):
+        # Nanoseconds since 1970 do not fit in a float.
+        text = as_text(column)
+        with suppress(pa.ArrowInvalid):
+            whole = pc.if_else(pc.equal(text, ""), None, text).cast(pa.int64())
+            return pd.Series(pd.Int64Dtype().__from_arrow__(whole), column.index, name=column.name)
+    # A workbook's true numbers do not follow the decimal mark of its text cells.
+    typed = np.zeros(len(column), dtype=bool)
     if column.dtype == object:
-        # A workbook's true numbers do not follow the decimal mark of its text cells.
-        typed = np.fromiter((isinstance(cell, float | int | Decimal) for cell in column), bool)
-        if typed.any():
-            values = np.full(len(column), np.nan)
-            values[typed] = column[typed].astype(float)
-            values[~typed], strays = _parse(column[~typed], decimal, notes)
-            return _unless_text(column, values, strays, notes)
-    return _unless_text(column, *_parse(column, decimal, notes), notes)
+        typed[:] = [isinstance(cell, float | int | Decimal) for cell in column]
+    values = np.empty(len(column))
+    values[typed] = column[typed].astype(float)
+    values[~typed], strays = _parse(column[~typed], decimal, notes)
+    if len(strays):
+        numbers = values[~np.isnan(values)]
+        words = strays.filter(pc.invert(pc.starts_with(strays, "#")))
+        # A sensor may say "offline" most of the time, but in few words beside its many readings.
+        if len(numbers) <= len(words) and len(pd.unique(numbers)) < 5 * len(words.unique()):
+            return None
+        notes.append(
+            f"Column {column.name!r} has {counted(len(strays), 'cell')} with no number, such as "
+            f"{strays[0].as_py()[:30]!r}, counted as missing."
+        )
+    return pd.Series(values, column.index, name=column.name, copy=False)
 
 
 def _parse(column: pd.Series, decimal: str | None, notes: list[str]) -> tuple[Floats, pa.Array]:
@@ -121,30 +137,13 @@ def _parse(column: pd.Series, decimal: str | None, notes: list[str]) -> tuple[Fl
                 raise ambiguous_number(cell)
     parsed = [parse_number(cell, mark or ".") for cell in spellings]
     units = sorted({number[1] for number in parsed if number} - {""})
-    if len(units) > 1 or (units and units[0].isalpha() and rows.mean() > 0.5):
-        # 900 MB and 1.2 GB, or 950 and 1.2k, are not on one scale.
-        if rows.mean() <= 0.5:
-            notes.append(f"Column {column.name!r} mixes units ({listed(units)}).")
-            return np.full(len(text), np.nan), text
-        parsed = [number if number and not number[1] else None for number in parsed]
+    # 900 MB and 1.2 GB, or 950 and 1.2k, are not on one scale.
+    if units and rows.mean() > 0.5:
+        parsed = [None if number and number[1].isalpha() else number for number in parsed]
+    elif len(units) > 1:
+        notes.append(f"Column {column.name!r} mixes units ({listed(units)}).")
+        return np.full(len(text), np.nan), text
     which = rest.indices.to_numpy()
     values[~rows] = np.array([number[0] if number else np.nan for number in parsed])[which]
     stray = np.array([number is None for number in parsed], dtype=bool)
     return values, rest.dictionary.take(which[stray[which]])
-
-
-def _unless_text(
-    column: pd.Series, values: Floats, strays: pa.Array, notes: list[str]
-) -> Floats | None:
-    if not len(strays):
-        return values
-    numbers, words = values[~np.isnan(values)], strays.unique()
-    # A sensor may say "offline" most of the time, but in few words beside its many readings.
-    if len(numbers) < len(strays) and len(pd.unique(numbers)) < 5 * len(words):
-        return None
-    examples = listed((repr(word[:30]) for word in words[:4].to_pylist()), 3).partition(" and ")[0]
-    notes.append(
-        f"Column {column.name!r} has {len(strays):,} cell(s) that are not numbers ({examples}); "
-        "they count as missing."
-    )
-    return values

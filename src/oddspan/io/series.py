@@ -6,16 +6,23 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from oddspan.core.errors import InputError, listed
+from oddspan.core.errors import InputError, counted, listed
 from oddspan.core.series import Series
 from oddspan.core.types import Floats, Ints
 from oddspan.io import limits
 from oddspan.io.labels import label_columns, to_labels
-from oddspan.io.names import find_name, is_identifier, is_label, is_unnamed
+from oddspan.io.names import (
+    find_name,
+    is_identifier,
+    is_label,
+    is_stamp,
+    is_unnamed,
+    may_count_rows,
+)
 from oddspan.io.numbers import as_text
 from oddspan.io.options import ReadOptions
 from oddspan.io.table import Table, opened
-from oddspan.io.timeline import read_times, time_columns
+from oddspan.io.timeline import counts_time, read_times, time_columns
 
 _BLOCK_CELLS = 2**22
 _MOST_UNTIMED_FOOTER_ROWS = 5
@@ -54,8 +61,11 @@ def read_groups(
             frame = frame.reset_index()
         group = find_name(group, frame.columns)
         rest = replace(table, frame=frame.drop(columns=group))
-        whole, rows = _read(rest, grouped=True)
-        codes, names = pd.factorize(frame[group].iloc[rows])
+        keys = frame[group]
+        # Within one series, a column of times is easier to tell.
+        largest = rest.frame[keys.isin(keys.mode()[:1]).to_numpy()]
+        whole, rows = _read(rest, time_columns(replace(rest, frame=largest)))
+        codes, names = pd.factorize(keys.iloc[rows])
         if (codes < 0).any():
             raise InputError(f"Data row {np.argmax(codes < 0) + 1:,} has no {group!r}.")
     if names.dtype.kind == "f" and (names % 1 == 0).all():
@@ -102,10 +112,15 @@ def channel_columns(table: Table, timing: tuple[str, ...], keep_empty: bool = Fa
 
 
 def _why_not_a_channel(table: Table, name: str, kind: str) -> str | None:
-    if is_identifier(name):
+    if is_identifier(name) or may_count_rows(name):
         filled = table.frame[name].dropna()
-        if kind != "f" or (filled % 1 == 0).all():
+        is_whole = kind != "f" or (filled % 1 == 0).all()
+        if is_whole and (
+            is_identifier(name) or is_unnamed(name) or (len(filled) > 1 and filled.is_unique)
+        ):
             return "ID" if len(filled) else "empty"
+    if is_stamp(name) and table.options.time_column is None and counts_time(table, name):
+        return "time"
     if kind in "biuf":
         return "empty" if is_unnamed(name) and table.frame[name].isna().all() else None
     if table.holds_dates(name) or table.holds_clock(name):
@@ -131,13 +146,13 @@ def _from_bare_array(data: Any, options: ReadOptions) -> Series | None:
     return Series(values, channels, pd.RangeIndex(len(values)), tuple(notes))
 
 
-def _read(table: Table, grouped: bool = False) -> tuple[Series, slice | Ints]:
+def _read(table: Table, group_timing: tuple[str, ...] | None = None) -> tuple[Series, slice | Ints]:
     """The series, and which of the table's rows it holds."""
     if not len(table.frame):
         if table.is_file or not (chosen := table.options.columns):
             raise InputError("There are no rows of data.")
         return Series(np.empty((0, len(chosen))), chosen, pd.RangeIndex(0)), slice(None)
-    timing = time_columns(table)
+    timing = time_columns(table) if group_timing is None else group_timing
     times = read_times(table, timing)
     channels = channel_columns(table, timing)
     values = _without_infinities(_values(table, channels), table.notes)
@@ -145,9 +160,9 @@ def _read(table: Table, grouped: bool = False) -> tuple[Series, slice | Ints]:
     if times.hasnans:
         rows = _timed_rows(table, timing, times, values)
         times, values = times[rows], values[rows]
-        if times.dtype.kind == "f" and (times % 1 == 0).all():
+        if times.dtype.kind in "if" and (times % 1 == 0).all():
             times = times.astype(np.int64)
-    if not grouped:
+    if group_timing is None:
         _refuse_long_table(table, rows, times, {*timing, *channels})
     return Series(values, tuple(channels), times, tuple(dict.fromkeys(table.notes))), rows
 
@@ -175,7 +190,7 @@ def _without_infinities(values: Floats, notes: list[str]) -> Floats:
     )
     if not count:
         return values
-    notes.append(f"{count:,} infinite value(s) count as missing.")
+    notes.append(f"Infinities count as missing ({counted(count, 'value')}).")
     return np.where(np.isinf(values), np.nan, values)
 
 
@@ -187,7 +202,9 @@ def _timed_rows(table: Table, timing: tuple[str, ...], times: pd.Index, values: 
         if 0 < len(untimed) <= _MOST_UNTIMED_FOOTER_ROWS and untimed[0] > timed[-1]:
             cells = as_text(table.frame[timing[0]].iloc[untimed]).to_pylist() if timing else []
             if not any(character.isdigit() for cell in cells for character in cell):
-                table.notes.append(f"Skipped {len(untimed)} row(s) with no time below the data.")
+                table.notes.append(
+                    f"Skipped {counted(len(untimed), 'row')} with no time below the data."
+                )
                 return timed
         if not len(untimed):
             return timed

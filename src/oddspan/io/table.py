@@ -1,5 +1,6 @@
 """Any input as a table with distinct column names."""
 
+import io
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -64,10 +65,7 @@ class Table:
         if name not in self.text:
             return column if column.dtype.kind in "biuf" else None
         if name not in self._numbers:
-            values = to_numbers(column, self._decimal_mark, self.notes)
-            self._numbers[name] = (
-                None if values is None else pd.Series(values, column.index, name=name, copy=False)
-            )
+            self._numbers[name] = to_numbers(column, self._decimal_mark, self.notes)
         return self._numbers[name]
 
     @cached_property
@@ -80,15 +78,17 @@ class Table:
 def opened(data: Any, options: ReadOptions | None) -> Iterator[Table]:
     """The table in a path, frame, array or list. Errors raised meanwhile name the file."""
     options = options or ReadOptions()
-    if not isinstance(data, str | os.PathLike):
+    is_path = isinstance(data, str | os.PathLike)
+    if not is_path and not isinstance(data, io.IOBase):
         yield Table(_frame(data), options)
         return
     notes: list[str] = []
     try:
-        content, decimal = read_file(Path(data).expanduser(), options, notes)
-        content = _frame(content)
-        yield Table(content, options, notes, decimal, is_file=True)
+        content, decimal = read_file(Path(data).expanduser() if is_path else data, options, notes)
+        yield Table(_frame(content), options, notes, decimal, isinstance(content, pd.DataFrame))
     except InputError as error:
+        if not is_path:
+            raise
         raise InputError(f"{os.fspath(data)}: {error}") from error.__cause__
 
 
@@ -134,7 +134,7 @@ def _converted(data: Any) -> pd.DataFrame:
         if isinstance(data, Mapping):
             is_row = all(np.ndim(value) == 0 for value in data.values())
             return pd.DataFrame([data] if is_row else data)
-        if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping | tuple):
             return pd.DataFrame(list(data))
         array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
     except (ValueError, TypeError) as error:

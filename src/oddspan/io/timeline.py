@@ -26,7 +26,8 @@ def time_columns(table: Table) -> tuple[str, ...]:
     if chosen is None:
         if _is_dated(index):
             return ()
-        if calendar := _calendar_columns(table, names):
+        calendar = _calendar_columns(table, names, _CALENDAR)
+        if len(calendar) > 1 and not any(table.holds_dates(n) or is_stamp(n) for n in names):
             return calendar
         chosen = _likeliest(table, names)
     elif chosen not in table.kinds:
@@ -39,14 +40,19 @@ def time_columns(table: Table) -> tuple[str, ...]:
         return (*days[:1], chosen)
     beside = list(table.kinds)[list(table.kinds).index(chosen) :][:2]
     clocks = [n for n in table.text if (may_be_time(n) or n in beside) and table.holds_clock(n)]
-    return (chosen, clocks[0]) if clocks and _holds_days(table, chosen) else (chosen,)
+    hours = _calendar_columns(table, names, _CALENDAR[3:])
+    return (
+        (chosen, *(clocks[:1] or hours))
+        if (clocks or hours) and _holds_days(table, chosen)
+        else (chosen,)
+    )
 
 
 def _likeliest(table: Table, names: list[str]) -> str | None:
     """Sure names and dates come first, then numbers with a name like time, then clock times."""
     named = [name for name in names if may_be_time(name)]
     dates = [name for name in names if table.holds_dates(name)]
-    likely = [name for name in named if name in dates or _counts_time(table, name)]
+    likely = [name for name in named if name in dates or counts_time(table, name)]
     likely += [name for name in dates if name not in named]
     likely.sort(key=lambda name: not (name in dates or is_stamp(name)))
     clocks = [name for name in named + names[:1] if table.holds_clock(name)]
@@ -54,9 +60,15 @@ def _likeliest(table: Table, names: list[str]) -> str | None:
         # A "date" beside a "timestamp" repeats, as does a day of manufacture.
         distinct = {name: table.frame[name].iloc[:1000].nunique() for name in likely}
         likely = [name for name in likely if 2 * distinct[name] >= max(distinct.values())]
-    if found := likely + clocks:
-        return found[0]
-    return names[0] if names and _is_unnamed_time(table, names[0]) else None
+    found = likely + clocks or [name for name in names[:1] if _is_unnamed_time(table, name)]
+    if not found:
+        return None
+    name = found[0]
+    if name not in dates + clocks and not (
+        is_stamp(name) or _is_called_time(name) or is_unnamed(name)
+    ):
+        table.notes.append(f"Column {name!r} is taken as the time (see --time-column).")
+    return name
 
 
 def read_times(table: Table, columns: tuple[str, ...]) -> pd.Index:
@@ -67,6 +79,11 @@ def read_times(table: Table, columns: tuple[str, ...]) -> pd.Index:
     if len(columns) > 1 and plain(name) == "year":
         parts = {"day": 1} | {plain(part): table.numbers(part) for part in columns}
         return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
+    if len(columns) > 1 and not table.holds_clock(columns[1]):
+        shifts = (
+            pd.to_timedelta(table.numbers(part).array, unit=plain(part)) for part in columns[1:]
+        )
+        return sum(shifts, read_times(table, columns[:1]))
     if len(columns) > 1:
         day = pc.replace_substring_regex(as_text(column), "[ T]00:00:00$", "")
         clock = as_text(table.frame[columns[1]])
@@ -97,6 +114,12 @@ def from_spreadsheet_days(days: pd.Index) -> pd.DatetimeIndex:
     times = pd.Timestamp("1899-12-30") + pd.to_timedelta(days, unit="D")
     rounded = times.round("s")
     return rounded if rounded.nunique() == times.nunique() else times.round("ms")
+
+
+def from_digits(numbers: pd.Index, spelling: str) -> pd.DatetimeIndex:
+    """The datetimes that numbers such as 20260131 spell, NaT where they spell none."""
+    digits = numbers.astype(str).str.removesuffix(".0")
+    return pd.to_datetime(digits, format=spelling, errors="coerce")
 
 
 def looks_like_epoch(values: Floats) -> bool:
@@ -130,12 +153,11 @@ def _from_index(table: Table) -> pd.Index:
 
 
 def _from_numbers(numbers: pd.Series, notes: list[str]) -> pd.Index:
-    if numbers.dtype.kind in "iu" and (isinstance(numbers.dtype, np.dtype) or not numbers.hasnans):
-        values = numbers.to_numpy(dtype=np.int64)
+    values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    if numbers.dtype.kind in "iu":
+        times = pd.Index(numbers.array, dtype="Int64" if numbers.hasnans else np.int64)
     else:
-        values = numbers.to_numpy(dtype=float, na_value=np.nan)
-        values = np.where(np.isfinite(values), values, np.nan)
-    times = pd.Index(values, copy=False)
+        times = pd.Index(np.where(np.isfinite(values), values, np.nan))
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     is_date = not _DATE_WORDS.isdisjoint(plain(numbers.name).split("_"))
     if is_date and low > 20_000 and high < 80_000:
@@ -144,7 +166,7 @@ def _from_numbers(numbers: pd.Series, notes: list[str]) -> pd.Index:
     for digits, spelling in ((6, "%Y%m"), (8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
         in_range = low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2)
         if in_range and (is_date or digits == 14):
-            dates = pd.to_datetime(times, format=spelling, errors="coerce")
+            dates = from_digits(times, spelling)
             if (dates.isna() == times.isna()).all():
                 return dates
     return times
@@ -156,13 +178,11 @@ def _past_midnights(seconds: Floats) -> pd.Index:
     return pd.Index(seconds + DAY * is_ordered * np.cumsum(steps < -DAY / 2).to_numpy())
 
 
-def _calendar_columns(table: Table, names: list[str]) -> tuple[str, ...]:
-    """The columns year, month, day and so on, where they are all that the table has for time."""
-    by_part = {plain(name): name for name in names if plain(name) in _CALENDAR}
-    parts = tuple(map(by_part.__getitem__, takewhile(by_part.__contains__, _CALENDAR)))
-    if len(parts) < 2 or any(table.holds_dates(name) or is_stamp(name) for name in names):
-        return ()
-    return parts if all(_first_values(table, part) is not None for part in parts) else ()
+def _calendar_columns(table: Table, names: list[str], parts: tuple[str, ...]) -> tuple[str, ...]:
+    """The numeric columns named as the parts of a date, up to the first part that has none."""
+    named = [name for name in names if plain(name) in parts]
+    by_part = {plain(name): name for name in named if _first_values(table, name) is not None}
+    return tuple(by_part[part] for part in takewhile(by_part.__contains__, parts))
 
 
 def _holds_days(table: Table, name: str) -> bool:
@@ -190,49 +210,68 @@ def _first_values(table: Table, name: str) -> Floats | None:
     return values[np.isfinite(values)]
 
 
-def _counts_time(table: Table, name: str) -> bool:
+def counts_time(table: Table, name: str) -> bool:
     """Whether a column that is named like time behaves like it, and not like a latency."""
-    if table.holds_clock(name) or len(table.kinds) == 1:
+    if table.holds_clock(name) or len(table.kinds) == 1 or table.text.get(name) == []:
         return False
-    # "ts" and "t" are also temperatures.
-    is_sure = is_stamp(name) and name.lower() != "ts"
-    is_sure |= name == next(iter(table.kinds)) and plain(name) in ("ts", "time")
-    if is_sure:
-        # Even if it is text: unreadable times must stop the reading, not pass as row numbers.
-        return table.text.get(name) != []
+    is_first = name == next(iter(table.kinds))
+    # Even if it is text: unreadable times must stop the reading, not pass as row numbers.
+    if is_stamp(name) and (is_first or name.lower() != "ts"):
+        return True
+    is_expected = is_first and _is_called_time(name)
     values = _first_values(table, name)
     if values is None or not len(values):
-        return False
+        return is_expected and any(map(str.isdigit, "".join(table.text.get(name, []))))
     if looks_like_epoch(values):
         return True
-    if 2 * len(np.unique(values)) < len(values):
-        # Each time may repeat for several series. An hour of the day comes round too.
-        return (
-            plain(name) in ("time", "t") and _is_regular(np.unique(values)) and _is_ordered(values)
+    if len(values) < 5:
+        return is_first or (name.lower() == "time" and _is_ordered(values))
+    distinct = np.unique(values)
+    if 2 * len(distinct) > len(values):
+        is_time = _is_ordered(values) or (len(distinct) > 0.7 * len(values) and _is_even(distinct))
+    else:
+        # Each time may repeat for several series, but an hour of the day comes round too.
+        is_time = plain(name) not in _CALENDAR and _is_ordered(values) and _is_even(distinct)
+    if not is_time and is_expected and plain(name) == "time":
+        raise InputError(
+            f"Column {name!r} is named like a time, but goes up and down like a reading. "
+            f"Pass --time-column {name}, or --time-column none to score it."
         )
-    return _is_ordered(values) or _is_regular(np.sort(values))
+    return is_time
+
+
+def _is_called_time(name: str) -> bool:
+    return name == "t" or plain(name).partition("_")[0] == "time"
 
 
 def _is_unnamed_time(table: Table, name: str) -> bool:
     """Whether the first column is a clock whatever its name: no counter rises so evenly."""
     if len(table.frame) < 3 or len(table.kinds) == 1 or name != next(iter(table.kinds)):
         return False
-    if name == "0" and not table.is_file:
-        return False
-    values = _first_values(table, name)
+    values = _first_values(table, name) if name != "0" or table.is_file else None
     if values is None or len(values) < 3:
         return False
     if is_unnamed(name):
-        return bool((np.diff(values) > 0).all())
-    return (name == "0" or looks_like_epoch(values)) and _is_regular(np.sort(values))
+        return looks_like_epoch(values) or bool((np.diff(values) > 0).all())
+    if looks_like_epoch(values):
+        return _is_regular(np.sort(values)) or (name == "0" and _is_ordered(values))
+    return name == "0" and _is_regular(values)
 
 
 def _is_ordered(values: Floats) -> bool:
     steps = np.sign(np.diff(values))
-    return bool(len(steps) == 0 or abs(steps.sum()) >= 0.9 * np.count_nonzero(steps) > 0)
+    return bool(len(steps) == 0 or abs(steps.sum()) >= 0.8 * np.count_nonzero(steps) > 0)
 
 
-def _is_regular(ordered: Floats) -> bool:
-    steps = np.diff(ordered)
-    usual = np.median(steps) if len(steps) else 0
+def _is_even(distinct: Floats) -> bool:
+    """Whether sorted values are spaced as jittered times are. Readings bunch up."""
+    if len(distinct) < 3:
+        return False
+    small, large = np.quantile(np.diff(distinct), [0.2, 0.8])
+    return bool(large <= 1.6 * small)
+
+
+def _is_regular(values: Floats) -> bool:
+    steps = np.diff(values)
+    usual = np.median(steps)
     return bool(usual > 0 and (np.abs(steps - usual) <= 0.02 * usual).mean() >= 0.9)

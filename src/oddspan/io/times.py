@@ -20,11 +20,13 @@ from oddspan.core.types import Floats
 
 _OFFSET = r"[+-]\d\d(?::?\d\d)?"
 _PARTS = (
-    r"^(?P<before>.*?)(?:(?:^|T|[ ,_:]+)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?P<fraction>[.,]\d+)?"
+    r"^(?P<before>.*?)(?:(?:^|T|[ ,_:@]+)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?P<fraction>[.,]\d+)?"
     r"[ \x{202f}]?(?P<half>[AaPp]\.?[Mm]\.?)?"
     rf" ?(?P<zone>(?:UTC|GMT)?{_OFFSET}|Z|[A-Z]{{2,4}}T|[A-Z]ST|UTC)?(?P<after> .*)?)?$"
 )
 _PARTS_OF_ONE = re.compile(_PARTS.replace(r"\x{202f}", "\u202f"))
+_BARE_CLOCK = re.compile(r"(\d)[T_](\d\d)-?(\d\d)-?(\d\d)")
+_WITH_COLONS = r"\1 \2:\3:\4"
 _YEAR_LAST = re.compile(r"(?:[A-Za-z]{3,9},? )?(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)日?")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- ](\d{4})")
@@ -63,7 +65,7 @@ class AmbiguousDateError(InputError):
 
 
 def _parts(cell: str) -> re.Match[str] | None:
-    return _PARTS_OF_ONE.match(cell) if len(cell) < 80 else None
+    return _PARTS_OF_ONE.match(_BARE_CLOCK.sub(_WITH_COLONS, cell)) if len(cell) < 80 else None
 
 
 def is_date(cell: str) -> bool:
@@ -119,6 +121,8 @@ def to_times(text: pa.Array, day_first: bool | None, notes: list[str]) -> pd.Dat
     """The times in a column of text, NaT where there is none."""
     if (times := _from_iso(text)) is not None:
         return times
+    if any(_BARE_CLOCK.search(cell) for cell in text[:20].to_pylist()):
+        text = pc.replace_substring_regex(text, _BARE_CLOCK.pattern, _WITH_COLONS)
     parts = pc.extract_regex(text, _PARTS)
     days = _joined(parts, "before", "after")
     if day_first is None:

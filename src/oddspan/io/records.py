@@ -1,0 +1,62 @@
+"""JSON and JSON Lines."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from oddspan.core.errors import InputError
+
+
+def read_json(text: str) -> pd.DataFrame:
+    """The table in a JSON text: records, columns, or an object that wraps a list of records."""
+    if not text.strip():
+        raise InputError("The file is empty.")
+    try:
+        content = json.loads(text)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise InputError(f"This is not valid JSON: {error}") from None
+        lines = enumerate(text.split("\n"), 1)
+        content = [_parsed(line, number) for number, line in lines if line.strip()]
+    if isinstance(content, dict):
+        content = _unwrapped(content)
+    if not isinstance(content, list | dict):
+        raise InputError("The JSON holds no table. Give a list of records.")
+    if isinstance(content, list) and any(isinstance(row, dict) for row in content):
+        if not all(isinstance(row, dict) for row in content):
+            raise InputError("The JSON mixes records with other values.")
+        if text.count("{") > len(content):
+            content = list(map(flattened, content))
+    return pd.DataFrame(content)
+
+
+def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A record whose nested keys are joined by points."""
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def _parsed(line: str, number: int) -> Any:
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise InputError(f"Line {number:,} is not valid JSON: {error.msg}.") from None
+
+
+def _unwrapped(content: dict[str, Any]) -> Any:
+    if isinstance(content.get("columns"), list) and isinstance(content.get("data"), list):
+        frame = pd.DataFrame(content["data"], content.get("index"), content["columns"])
+        return frame.to_dict("series")
+    lists = [value for value in content.values() if isinstance(value, list)]
+    records = [rows for rows in lists if all(isinstance(row, dict) for row in rows)]
+    if len(records) == 1:
+        return records[0]
+    nested = [value for value in content.values() if isinstance(value, dict)]
+    is_row = any(not isinstance(value, list | dict) for value in content.values()) and not lists
+    return [content] if is_row or (nested and lists) else content
