@@ -1,0 +1,1 @@
+"""Reports: self-contained HTML pages, static plots and exported tables."""

@@ -1,0 +1,87 @@
+"""Times and readings in the compact form that static/timeline.js draws."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.types import Floats
+
+POINT_BYTES = 16
+"""A float64 place and a float32 reading, in base64."""
+
+CURVE_BYTES = 90
+"""The most that a packed curve takes besides its points."""
+
+MOST_SPANS = 5000
+_MILLISECOND = pd.Timedelta(1, "ms")
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """Where times lie on a plot: milliseconds by the data's own clock, or plain numbers."""
+
+    dates: bool
+    title: str = ""
+    origin: pd.Timestamp | pd.Timedelta | None = None
+
+    @classmethod
+    def of(cls, ordered: pd.Index) -> Self:
+        """The axis for a series with these times."""
+        if isinstance(ordered, pd.TimedeltaIndex):
+            return cls(False, "seconds", pd.Timedelta(0))
+        if not isinstance(ordered, pd.DatetimeIndex):
+            return cls(False, "row" if isinstance(ordered, pd.RangeIndex) else "")
+        # A browser's dates stop at milliseconds.
+        if pd.Timedelta(0) < (ordered[1:1000] - ordered[:-1][:999]).median() < _MILLISECOND:
+            return cls(False, f"seconds after {ordered[0]}", ordered[0])
+        return cls(True, "" if ordered.tz is None else str(ordered.tz))
+
+    def places(self, times: pd.Index | pd.Series) -> Floats:
+        """Each time's place. Places step back where the clock does, as summer time ends."""
+        if self.origin is not None:
+            return pd.TimedeltaIndex(times - self.origin).total_seconds().to_numpy()
+        if self.dates:
+            return pd.DatetimeIndex(times).tz_localize(None).as_unit("us").asi8 / 1000
+        return np.asarray(times, dtype=np.float64)
+
+    def pack(self, places: Floats) -> dict[str, Any]:
+        """The axis over these places, with the long gaps that no line should cross."""
+        steps = np.diff(places)
+        usual = np.median(steps[:: 1 + len(steps) // 10_000]) if len(steps) else 0
+        gaps = np.flatnonzero(steps > max(20 * usual, np.ptp(places) / 200))
+        return {
+            "dates": self.dates,
+            "title": self.title,
+            "extent": [places.min(), places.max()],
+            "gaps": (places[gaps] + steps[gaps] / 2).tolist(),
+        }
+
+
+def pack_curve(places: Floats, readings: Floats) -> dict[str, Any]:
+    """A line. Readings far from zero are stored from a base, so that float32 tells them apart."""
+    known = readings[np.isfinite(readings)]
+    middle = float(np.median(known)) if len(known) else 0.0
+    base = middle if len(known) and np.median(np.abs(known - middle)) < abs(middle) / 1e3 else 0.0
+    largest = np.finfo(np.float32).max
+    offsets = np.where(np.isfinite(readings), (readings - base).clip(-largest, largest), np.nan)
+    return {"x": _base64(places, "<f8"), "y": _base64(offsets, "<f4"), "base": base}
+
+
+def pack_spans(starts: Floats, ends: Floats) -> str:
+    """Ranges to shade, as start and end in turn."""
+    return _base64(fewer_spans(starts, ends, MOST_SPANS), "<f8")
+
+
+def fewer_spans(starts: Floats, ends: Floats, most: int) -> Floats:
+    """Ordered ranges, of shape (count, 2). The closest are joined until ``most`` are left."""
+    if len(starts) > most:
+        widest = np.sort(np.argsort(ends[:-1] - starts[1:])[: most - 1])
+        starts, ends = starts[np.r_[0, widest + 1]], ends[np.r_[widest, -1]]
+    return np.column_stack([starts, ends])
+
+
+def _base64(values: Floats, kind: str) -> str:
+    return base64.b64encode(values.astype(kind).tobytes()).decode()

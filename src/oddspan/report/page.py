@@ -1,0 +1,67 @@
+"""Filling a template, with the styles and scripts inlined so that the page needs nothing else."""
+
+import os
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from oddspan.core.errors import counted
+from oddspan.core.files import replacing
+from oddspan.core.version import __version__
+from oddspan.explainers.wording import numbers
+
+MOST_BYTES = 9_800_000
+"""No page is larger. Its curves get the room that its scripts and tables leave."""
+
+_PRINTABLE = dict.fromkeys([*range(32), *range(127, 160), *range(0xD800, 0xE000)], " ")
+
+
+def clipped(text: str, most: int = 80) -> str:
+    """Users' text on one line, of at most ``most`` characters. Long names differ at either end."""
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[most // 2 + 1 - most :]}"
+    return text.translate(_PRINTABLE)
+
+
+def render(template: str, **context: Any) -> str:
+    """A filled template, in which all text is escaped."""
+    return _environment().get_template(template).render(context)
+
+
+def spare_bytes(template: str, **context: Any) -> int:
+    """How much more this page could hold."""
+    return MOST_BYTES - len(render(template, **context).encode())
+
+
+def write_page(path: str | os.PathLike[str], template: str, **context: Any) -> Path:
+    """Write a filled template, whole or not at all."""
+    with replacing(path) as partial:
+        partial.write_bytes(render(template, **context).encode())
+    return Path(path)
+
+
+def _inline(name: str, package: str = "oddspan.report") -> Markup:
+    return Markup(files(package).joinpath(name).read_text(encoding="utf-8"))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("oddspan.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(inline=_inline, version=__version__)
+    environment.filters.update(clipped=clipped, counted=counted, figure=lambda x: numbers(x)[0])
+    environment.policies["json.dumps_kwargs"] = {
+        "separators": (",", ":"),
+        "allow_nan": False,
+        "ensure_ascii": False,
+    }
+    return environment

@@ -1,0 +1,61 @@
+// Unpacking what curves.py packed, and cutting it down to what the screen can show.
+
+const unpacked = (text, Kind) => new Kind(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
+
+function unpackSpans(text) {
+  const edges = unpacked(text, Float64Array);
+  return Array.from({ length: edges.length / 2 }, (_, i) => [edges[2 * i], edges[2 * i + 1]]);
+}
+
+/** The [x, y] points of a curve in view, with null for y where the line breaks. */
+function pointsInView(curve, [from, to], pixels, gaps) {
+  curve.places ??= unpacked(curve.x, Float64Array);
+  curve.offsets ??= unpacked(curve.y, Float32Array);
+  const { places, offsets, base } = curve;
+  const first = Math.max(places.findIndex((x) => x >= from) - 1, 0);
+  const last = Math.min(places.findLastIndex((x) => x <= to) + 1, places.length - 1);
+  const pixel = (i) => Math.floor(((places[i] - from) / (to - from)) * pixels);
+  const crowded = last - first > 2 * pixels;
+
+  // Each pixel keeps its lowest and its highest reading.
+  const points = [];
+  for (let start = first, stop = first; start <= last; start = stop) {
+    let [low, high] = [start, start];
+    for (stop++; crowded && stop <= last && pixel(stop) === pixel(start); stop++) {
+      if (isNaN(offsets[low]) || offsets[stop] < offsets[low]) low = stop;
+      if (isNaN(offsets[high]) || offsets[stop] > offsets[high]) high = stop;
+    }
+    for (const i of low === high ? [low] : [Math.min(low, high), Math.max(low, high)]) {
+      const gap = gaps.find((x) => points.at(-1)?.[0] < x && x < places[i]);
+      if (gap !== undefined) points.push([gap, null]);
+      points.push([places[i], isNaN(offsets[i]) ? null : base + +offsets[i].toPrecision(7)]);
+    }
+  }
+  return points;
+}
+
+/** The points that lie in any of the ordered spans, with a break after each run of them. */
+function pointsWithin(points, spans) {
+  const kept = [];
+  let next = 0;
+  for (const [x, y] of points) {
+    while (next < spans.length && spans[next][1] < x) next++;
+    if (spans[next]?.[0] <= x) kept.push([x, y]);
+    else if (kept.length && kept.at(-1)[1] !== null) kept.push([x, null]);
+  }
+  return kept;
+}
+
+/** The spans in view as shares of its width, each at least `least` wide, joined where they touch. */
+function sharesInView(spans, [from, to], least) {
+  const shares = [];
+  for (const span of spans) {
+    const [start, end] = span.map((x) => (x - from) / (to - from));
+    if (end < 0 || start > 1) continue;
+    const pad = Math.max(least - (end - start), 0) / 2;
+    const [left, right] = [Math.max(start - pad, 0), Math.min(end + pad, 1)];
+    if (shares.at(-1)?.[1] >= left) shares.at(-1)[1] = Math.max(right, shares.at(-1)[1]);
+    else shares.push([left, right]);
+  }
+  return shares;
+}

@@ -1,0 +1,83 @@
+// What both reports share: their data, the look of plots, and sortable tables.
+
+const find = (selector, within = document) => within.querySelector(selector);
+const findAll = (selector, within = document) => [...within.querySelectorAll(selector)];
+const data = JSON.parse(find("#data").textContent);
+
+const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+const touchScreen = matchMedia("(pointer: coarse)").matches;
+const PLOT_CONFIG = { displayModeBar: false, showTips: false, doubleClick: false };
+
+/** Plotly reads tags, entities and %{templates} in its labels. This keeps a name as text. */
+const plain = (text) => text.replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+
+/** A name that fits in so many pixels. Long names differ at either end. */
+function fitted(name, pixels) {
+  const letters = [...name];
+  const half = Math.floor(pixels / 15);
+  if (letters.length <= 2 * half + 1) return name;
+  return [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
+}
+
+function plotLayout(plot, layout) {
+  const font = { family: getComputedStyle(document.body).fontFamily, size: 12 };
+  return {
+    width: plot.clientWidth,
+    font: { ...font, color: colour("muted") },
+    paper_bgcolor: colour("card"),
+    plot_bgcolor: colour("card"),
+    hoverlabel: {
+      bgcolor: colour("card"),
+      bordercolor: colour("rule"),
+      font: { ...font, color: colour("ink") },
+    },
+    showlegend: false,
+    // On a touch screen, a drag must scroll the page.
+    dragmode: touchScreen ? false : "zoom",
+    ...layout,
+  };
+}
+
+const plotAxis = (axis) => ({
+  gridcolor: colour("grid"),
+  linecolor: colour("rule"),
+  zeroline: false,
+  ...axis,
+});
+
+/** Calls draw whenever the plot's width or the colour scheme changes. */
+function keepDrawn(plot, draw) {
+  let width = plot.clientWidth;
+  new ResizeObserver(() => {
+    if (plot.clientWidth && plot.clientWidth !== width) requestAnimationFrame(draw);
+    width = plot.clientWidth;
+  }).observe(plot);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+}
+
+function sortBy(heading) {
+  const table = heading.closest("table");
+  const opposite = { ascending: "descending", descending: "ascending" };
+  const order = opposite[heading.getAttribute("aria-sort")] ?? heading.dataset.first;
+  findAll("[aria-sort]", table).forEach((other) => other.removeAttribute("aria-sort"));
+  heading.setAttribute("aria-sort", order);
+
+  const sign = order === "ascending" ? 1 : -1;
+  const byName = new Intl.Collator("en", { numeric: true }).compare;
+  const numeric = heading.classList.contains("number");
+  const keyed = [...table.tBodies[0].rows].map((row) => {
+    const cell = row.cells[heading.cellIndex];
+    const text = cell.dataset.value ?? cell.textContent;
+    return { row, key: numeric ? parseFloat(text.replaceAll(",", "")) : text };
+  });
+  // Undefined figures go last in either order.
+  keyed.sort(({ key: a }, { key: b }) =>
+    numeric ? isNaN(a) - isNaN(b) || sign * (a - b) : sign * byName(a, b),
+  );
+  table.tBodies[0].replaceChildren(...keyed.map(({ row }) => row));
+}
+
+document.addEventListener("click", ({ target }) => {
+  const heading = target.closest(".sortable th[data-first]");
+  if (heading) sortBy(heading);
+});

@@ -1,0 +1,209 @@
+// Lanes of curves over one zoomable time axis.
+
+const MARGIN = { l: 52, r: 10, t: 4, b: 44 };
+const [TITLE_HEIGHT, RIBBON_HEIGHT, PIN_HEIGHT] = [26, 14, 24];
+
+/**
+ * A scene has an axis, spans to shade, pins ({label, x, chosen}) to click, and lanes. A lane has a
+ * name, a remark, and either `ribbon` spans, or a `curve` with any of: a `threshold` curve, a normal
+ * `band`, and `odd` spans to stress.
+ */
+class Timeline {
+  constructor(root, onPin) {
+    this.plot = find(".plot", root);
+    this.slider = find("input", root);
+    this.onPin = onPin;
+    this.slider.oninput = () => {
+      const [[start, end], width] = [this.extent, this.view[1] - this.view[0]];
+      const from = start + this.slider.value * (end - start - width);
+      this.zoom([from, from + width]);
+    };
+    for (const button of findAll("[data-zoom]", root)) {
+      button.onclick = () => {
+        const [from, to] = this.view;
+        const reach = ((to - from) * button.dataset.zoom) / 2;
+        this.zoom([(from + to) / 2 - reach, (from + to) / 2 + reach]);
+      };
+    }
+    for (const button of findAll("[data-save]", root)) {
+      const format = button.dataset.save;
+      const options = { format, filename: "oddspan", scale: format === "png" ? 2 : 1 };
+      button.onclick = () => Plotly.downloadImage(this.plot, options);
+    }
+    keepDrawn(this.plot, () => this.scene && this.draw());
+  }
+
+  show(scene, view) {
+    this.scene = scene;
+    const [start, end] = scene.axis.extent;
+    const pad = (end - start) / 200 || 1;
+    this.extent = [start - pad, end + pad];
+    this.zoom(view?.[0] < view?.[1] ? view : this.extent);
+  }
+
+  zoom([from, to]) {
+    const [start, end] = this.extent;
+    const least = Math.max((end - start) / 1e9, this.scene.axis.dates ? 5 : 0);
+    const width = Math.min(Math.max(to - from, least), end - start);
+    from = Math.max(start, Math.min(from, end - width));
+    this.view = [from, from + width];
+    this.slider.disabled = width >= (end - start) * 0.999;
+    this.slider.value = this.slider.disabled ? 0 : (from - start) / (end - start - width);
+    this.draw();
+  }
+
+  // Plotly would move numbers on a date axis into the reader's time zone, but leaves text alone.
+  toPlot(x) {
+    return this.scene.axis.dates ? new Date(x).toISOString().slice(0, -1) : x;
+  }
+
+  fromPlot(x) {
+    if (!this.scene.axis.dates) return x;
+    return Date.parse(x.length > 10 ? `${x.replace(" ", "T")}Z` : x);
+  }
+
+  draw() {
+    const { axis, lanes, spans, pins = [] } = this.scene;
+    this.pixels = this.plot.clientWidth - MARGIN.l - MARGIN.r;
+    const curves = lanes.filter((lane) => lane.curve).length;
+    const laneHeight = Math.max(50, Math.min(170, 440 / curves - TITLE_HEIGHT));
+    const heights = lanes.map((lane) => (lane.curve ? laneHeight : RIBBON_HEIGHT));
+    const top = pins.length ? PIN_HEIGHT : 0;
+    const total = heights.reduce((sum, height) => sum + height + TITLE_HEIGHT, top);
+
+    const layout = plotLayout(this.plot, {
+      height: total + MARGIN.t + MARGIN.b + (axis.title ? 14 : 0),
+      margin: { ...MARGIN, b: MARGIN.b + (axis.title ? 14 : 0) },
+      hovermode: "x",
+      xaxis: plotAxis({
+        type: axis.dates ? "date" : "linear",
+        range: this.view.map((x) => this.toPlot(x)),
+        title: { text: plain(axis.title), font: { size: 12 } },
+        anchor: "free",
+        position: 0,
+        showgrid: false,
+        showline: true,
+        ticks: "outside",
+        tickcolor: colour("rule"),
+        tickangle: 0,
+        nticks: Math.max(3, Math.floor(this.pixels / (this.view[1] > 1e14 ? 200 : 95))),
+        exponentformat: "none",
+      }),
+      shapes: [this.boxes(spans, [0, 1 - top / total], colour("shade"))],
+      annotations: this.pins(pins),
+    });
+    let used = top;
+    const traces = lanes.flatMap((lane, i) => {
+      used += TITLE_HEIGHT + heights[i];
+      const domain = [Math.max(1 - used / total, 0), 1 - (used - heights[i]) / total];
+      return this.addLane(layout, lane, i ? `${i + 1}` : "", domain);
+    });
+
+    const fresh = !this.plot.on;
+    Plotly.react(this.plot, traces, layout, PLOT_CONFIG);
+    if (fresh) this.listen();
+  }
+
+  listen() {
+    this.plot.on("plotly_relayout", (change) => {
+      const range = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
+      if (!range.includes(undefined)) this.zoom(range.map((x) => this.fromPlot(x)));
+    });
+    this.plot.on("plotly_doubleclick", () => this.zoom(this.extent));
+    this.plot.on("plotly_clickannotation", ({ annotation }) => this.onPin(annotation.text));
+  }
+
+  /** Adds a lane's axis, title and shapes to the layout, and gives its traces. */
+  addLane(layout, lane, id, domain) {
+    const remark = lane.remark ? `  ${plain(lane.remark)}` : "";
+    const name = plain(fitted(lane.name, Math.max(this.pixels - 6 * remark.length, 130)));
+    layout.annotations.push({
+      text: `<b><span style="color:${colour("ink")}">${name}</span></b>${remark}`,
+      ...{ xref: "paper", x: 0, xanchor: "left", yref: "paper", y: domain[1], yanchor: "bottom" },
+      showarrow: false,
+    });
+    if (lane.ribbon) {
+      layout.shapes.push(this.boxes([this.view], domain, colour("grid")));
+      layout.shapes.push(this.boxes(lane.ribbon, domain, colour(lane.colour)));
+      return [];
+    }
+
+    const inView = (curve, gaps) => pointsInView(curve, this.view, this.pixels, gaps);
+    const points = inView(lane.curve, this.scene.axis.gaps);
+    const threshold = lane.threshold ? inView(lane.threshold, []) : [];
+    const range = this.rangeOf(points, [...threshold.map(([, y]) => y), ...(lane.band ?? [])]);
+    const yaxis = { domain, range, fixedrange: true, nticks: 4, automargin: true };
+    layout[`yaxis${id}`] = plotAxis({ ...yaxis, hoverformat: ",.12~r", ticklabelstandoff: 4 });
+    if (lane.band) {
+      layout.shapes.push({
+        ...{ type: "rect", xref: "paper", x0: 0, x1: 1, layer: "below" },
+        ...{ yref: `y${id}`, y0: lane.band[0], y1: lane.band[1] },
+        fillcolor: colour("band"),
+        line: { color: colour("band-edge"), width: 1, dash: "dot" },
+      });
+    }
+    const width = points.length > this.pixels ? 1 : 1.5;
+    const stressed = pointsWithin(points, lane.odd ?? []);
+    return [
+      ...this.line(points, { color: colour(lane.colour ?? "line"), width }, "%{y}<extra></extra>"),
+      ...this.line(stressed, { color: colour("odd"), width: width + 1 }),
+      ...this.line(threshold, { color: colour("odd"), width: 1.5, dash: "5px,4px" }),
+    ].map((trace) => ({ ...trace, yaxis: `y${id}` }));
+  }
+
+  rangeOf(points, others) {
+    const seen = points.filter(([x]) => this.view[0] <= x && x <= this.view[1]);
+    const levels = [...(seen.length > 2 ? seen : points).map(([, y]) => y), ...others];
+    const known = levels.filter((y) => y !== null);
+    const [low, high] = known.length ? [Math.min(...known), Math.max(...known)] : [0, 1];
+    const pad = (high - low) / 12 || Math.abs(high) / 10 || 1;
+    return [low - pad, high + pad];
+  }
+
+  /** A line, and dots for the readings between two breaks, which a line does not show. */
+  line(points, line, hovertemplate) {
+    const broken = (point) => (point?.[1] ?? null) === null;
+    const alone = points.filter((p, i) => !broken(p) && broken(points[i - 1]) && broken(points[i + 1]));
+    const trace = (some, style) => ({
+      x: some.map(([x]) => this.toPlot(x)),
+      y: some.map(([, y]) => y),
+      ...style,
+    });
+    return [
+      trace(points, { mode: "lines", line, hovertemplate, hoverinfo: hovertemplate ? "all" : "skip" }),
+      trace(alone, { mode: "markers", marker: { color: line.color, size: 5 }, hoverinfo: "skip" }),
+    ].filter(({ x }) => x.length);
+  }
+
+  /** One shape for all spans, since Plotly slows down with hundreds. */
+  boxes(spans, [bottom, top], fillcolor) {
+    const path = sharesInView(spans, this.view, 4 / this.pixels)
+      .map((shares) => shares.map((share) => share.toFixed(5)))
+      .map(([left, right]) => `M${left},${bottom}H${right}V${top}H${left}Z`)
+      .join("");
+    const style = { fillcolor, line: { width: 0 }, layer: "below", visible: path !== "" };
+    return { type: "path", path, xref: "paper", yref: "paper", ...style };
+  }
+
+  /** Labels for as many pins as fit side by side. Earlier pins win. */
+  pins(pins) {
+    const [from, to] = this.view;
+    const placed = [];
+    for (const pin of pins) {
+      const x = (pin.x - from) / (to - from);
+      const room = (14 + 8 * pin.label.length) / this.pixels;
+      const free = placed.every((other) => Math.abs(other.x - x) > (room + other.room) / 2);
+      if (x >= 0 && x <= 1 && free && placed.length < 24) placed.push({ ...pin, x, room });
+    }
+    return placed.map(({ label, x, chosen }) => ({
+      text: label,
+      ...{ xref: "paper", x, xanchor: "center", yref: "paper", y: 1, yanchor: "top" },
+      font: { color: colour(chosen ? "card" : "odd"), weight: 700 },
+      bgcolor: colour(chosen ? "odd" : "shade"),
+      width: 8 + 8 * label.length,
+      borderpad: 2,
+      showarrow: false,
+      captureevents: true,
+    }));
+  }
+}
