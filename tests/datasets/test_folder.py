@@ -81,3 +81,10 @@ def test_files_that_do_not_add_up_are_named(tmp_path, names, message):
         save(tmp_path, name, frame())
     with pytest.raises(InputError, match=message):
         load(tmp_path)
+
+
+def test_a_cause_that_is_no_channel_is_refused(tmp_path):
+    save(tmp_path, "web.csv", frame())
+    (tmp_path / "web.truth.csv").write_text("start,end,channels\n2026-03-20,2026-03-21,CPU; dsk\n")
+    with pytest.raises(InputError, match=r"web\.truth\.csv.*'dsk'\. Did you mean 'disk'"):
+        load(tmp_path)

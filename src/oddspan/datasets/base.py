@@ -32,7 +32,7 @@ class Signal:
     """A series to score, the anomalies in it, and the series to train on, if it has any.
 
     ``truth`` has a row for each anomaly: ``start`` and ``end`` in the test's time, both included,
-    an integer ``type`` and, where causes are known, ``channels``, a tuple of names.
+    a ``type`` (1 if not given) and, where causes are known, ``channels``, a tuple of names.
     ``train_anomalies`` counts the training rows that the dataset itself labels as anomalous.
     """
 
@@ -42,6 +42,10 @@ class Signal:
     truth: pd.DataFrame
     train: tuple[Series, ...] = ()
     train_anomalies: int = 0
+
+    def __post_init__(self) -> None:
+        if "type" not in self.truth:
+            object.__setattr__(self, "truth", self.truth.assign(type=1))
 
     @cached_property
     def labels(self) -> Ints:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from oddspan.core.errors import InputError, listed
+from oddspan.core.errors import InputError
 from oddspan.core.events import times_to_spans
 from oddspan.core.progress import progress
 from oddspan.core.series import Series
@@ -85,9 +85,6 @@ def _label_flaws(signal: Signal) -> _Flaws:
             yield "label out of range", detail
         elif rows <= 0:
             yield "label out of range", f"{start} to {end} holds no row"
-    named = {name for causes in signal.truth.get("channels", ()) for name in causes}
-    if unknown := named - set(signal.test.channels):
-        yield "label out of range", f"causes that are no channel: {listed(sorted(unknown))}"
     if signal.truth.empty:
         yield "no anomaly", "the test part has no labelled anomaly"
 

@@ -15,6 +15,7 @@ from oddspan.core.events import labels_of
 from oddspan.core.series import Series
 from oddspan.datasets.base import Dataset, Files, Signal
 from oddspan.datasets.tables import truth_from_labels
+from oddspan.io.names import find_name
 from oddspan.io.table import opened
 
 _ROLES = {"test": "test", "train": "train", "truth": "truth", "labels": "truth"}
@@ -92,17 +93,15 @@ class Folder(Dataset):
         given = self._reading
         options = io.ReadOptions(day_first=given.day_first, encoding=given.encoding)
         events = io.read_events(path, test.times, options)
-        if "type" not in events:
-            events["type"] = 1
         with opened(path, options) as table:
-            listed = table.frame.dropna(how="all").rename(columns=str.lower).get("channels")
-        if listed is not None and len(events):
-            if len(listed) != len(events):
-                raise InputError(f"{path} names channels, so each of its rows must be an anomaly.")
-            events["channels"] = [_causes(cell) for cell in listed.convert_dtypes()]
+            cells = table.frame.dropna(how="all").rename(columns=str.lower).get("channels")
+            if cells is not None and len(events):
+                if len(cells) != len(events):
+                    raise InputError("It names channels, so each of its rows must be an anomaly.")
+                events["channels"] = [_causes(cell, test) for cell in cells.convert_dtypes()]
         return events.sort_values("start", ignore_index=True)
 
 
-def _causes(cell: Any) -> tuple[str, ...]:
+def _causes(cell: Any, test: Series) -> tuple[str, ...]:
     names = [] if pd.isna(cell) else re.split("[,;|]", str(cell))
-    return tuple(name.strip() for name in names if name.strip())
+    return tuple(find_name(name, test.channels, "channel") for name in names if name.strip())
