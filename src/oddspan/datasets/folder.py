@@ -103,5 +103,5 @@ class Folder(Dataset):
 
 
 def _causes(cell: Any, test: Series) -> tuple[str, ...]:
-    names = [] if pd.isna(cell) else re.split("[,;|]", str(cell))
-    return tuple(find_name(name, test.channels, "channel") for name in names if name.strip())
+    names = () if pd.isna(cell) else map(str.strip, re.split("[,;|]", str(cell)))
+    return tuple(find_name(name, test.channels, "channel") for name in names if name)
