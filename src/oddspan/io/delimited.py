@@ -17,20 +17,21 @@ import pyarrow.csv
 
 from oddspan.core.errors import InputError, counted
 from oddspan.io import limits
-from oddspan.io.layout import HEAD_ROWS, Layout, find_layout, is_value
+from oddspan.io.layout import BARE_NUMBER, HEAD_ROWS, Layout, find_layout, is_value
 from oddspan.io.names import distinct_names
 from oddspan.io.numbers import ambiguous_number, decimal_mark, parse_number
 from oddspan.io.options import ReadOptions
 
 _HEAD_CHARACTERS = 2**18
 _NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"]
+_WIDE = 100
 _KEPT_AS_TEXT = re.compile(r"0x|\d+[-:]|\d{16}")
 
 
 @dataclass(frozen=True)
 class _Form:
     names: list[str]
-    text_columns: list[str]
+    types: dict[str, pa.DataType]
     separator: str
     decimal: str | None
     codec: str
@@ -57,18 +58,27 @@ def read_delimited(
     names = _names(layout, data)
     _check_size(path, len(names))
     decimal = options.decimal or find_decimal(data, separator)
-    # Arrow would turn offsets into UTC, 0x10 into 16, and nanoseconds with gaps into floats.
-    text = [name for name, cell in zip(names, data[0], strict=False) if _KEPT_AS_TEXT.match(cell)]
-    form = _Form(names, text, separator, decimal, options.codec, first_lines[layout.start])
+    form = _Form(
+        names, _types(names, data), separator, decimal, options.codec, first_lines[layout.start]
+    )
     table = None
-    if separator != " " and not any(f'{separator} "' in line for line in lines):
+    is_spaced = any(f'{separator} "' in line or line[:-1].isspace() for line in lines)
+    if separator != " " and not is_spaced:
         with suppress(pa.ArrowInvalid):
             table = _parse(path, form)
     if table is None:
         with tempfile.TemporaryDirectory() as folder:
             _even_out(path, evened := Path(folder, "evened"), form, notes)
-            table = _parse(evened, replace(form, codec="utf-8", skip=0))
-    return table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False), decimal
+            text = {name: kind for name, kind in form.types.items() if kind == pa.string()}
+            table = _parse(evened, replace(form, types=text, codec="utf-8", skip=0))
+    return from_arrow(table), decimal
+
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    """A frame that takes over the table's memory. The table cannot be used afterwards."""
+    frame = table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
+    pa.default_memory_pool().release_unused()
+    return frame
 
 
 def find_separator(lines: list[str]) -> str:
@@ -117,7 +127,7 @@ def _head(path: Path, options: ReadOptions) -> list[str]:
                 break
             if len(line) == limits.MAX_LINE_LENGTH:
                 raise InputError(f"A line is longer than the limit of {len(line):,} characters.")
-            if "\0" in line:
+            if "\0" in line and not lines:
                 raise UnicodeError
             lines.append(line.removeprefix("\ufeff"))
             size += len(line)
@@ -148,6 +158,19 @@ def _names(layout: Layout, data: list[list[str]]) -> list[str]:
     return distinct_names(layout.names + [""] * (width - len(layout.names)))
 
 
+def _types(names: list[str], data: list[list[str]]) -> dict[str, pa.DataType]:
+    """The column types that are not left to Arrow, from the first row."""
+    types = {}
+    for name, cell in zip(names, data[0], strict=False):
+        if _KEPT_AS_TEXT.match(cell):
+            # Arrow would turn offsets into UTC, 0x10 into 16, and nanoseconds into floats.
+            types[name] = pa.string()
+        elif len(names) > _WIDE and BARE_NUMBER.fullmatch(cell):
+            # To infer a type, Arrow holds the whole file's text in memory.
+            types[name] = pa.float64()
+    return types
+
+
 def _check_size(path: Path, columns: int) -> None:
     limits.check_shape(0, columns)
     if path.stat().st_size > min(limits.MAX_ROWS, limits.MAX_CELLS):
@@ -167,12 +190,12 @@ def _parse(path: Path, form: _Form) -> pa.Table:
                 column_names=form.names,
                 skip_rows=form.skip,
                 encoding="utf8" if is_utf8 else form.codec,
-                block_size=max(2**22, 2**13 * len(form.names)),
+                block_size=max(2**22, 2**11 * len(form.names)),
                 use_threads=False,
             ),
             pyarrow.csv.ParseOptions(delimiter=form.separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(form.text_columns, pa.string()),
+                column_types=form.types,
                 decimal_point=form.decimal or ".",
                 null_values=_NULLS,
                 strings_can_be_null=True,
@@ -182,7 +205,7 @@ def _parse(path: Path, form: _Form) -> pa.Table:
         raise UnicodeError
     a_row = rf"[\r\n]([^\r\n]*\x{ord(form.separator):02x}){{{min(len(form.names) - 1, 3)}}}"
     for name, column in zip(form.names, table.columns, strict=True):
-        if column.type == pa.string() and name not in form.text_columns:
+        if column.type == pa.string() and name not in form.types:
             broken = column.filter(pc.match_substring(column, "\n"))
             lines = pc.count_substring(broken, "\n")
             whole_rows = pc.greater_equal(
@@ -206,6 +229,8 @@ def _even_out(source: Path, target: Path, form: _Form, notes: list[str]) -> None
         lines = enumerate(itertools.islice(file, form.skip, None), form.skip + 1)
         for number, line in lines:
             is_whole = line.endswith("\n")
+            if line.isspace():
+                continue
             if separator == " ":
                 line = " ".join(line.split()) + "\n"
             if line.count(separator) == width - 1 and '"' not in line:

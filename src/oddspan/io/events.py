@@ -21,6 +21,7 @@ from oddspan.io.timeline import (
     looks_like_epoch,
     read_times,
     time_columns,
+    whole_if_possible,
 )
 from oddspan.io.times import AmbiguousDateError, is_clock, is_date, to_seconds, to_times
 
@@ -78,7 +79,9 @@ def _types(column: pd.Series) -> Ints:
     """Types that are not already whole numbers from 1 are numbered in alphabetical order."""
     if column.dtype.kind in "iuf" and ((column >= 1) & (column % 1 == 0)).all():
         return column.to_numpy(dtype=np.int64)
-    return np.unique(as_text(column).to_pylist(), return_inverse=True)[1] + 1
+    return (
+        np.unique([plain(cell) for cell in as_text(column).to_pylist()], return_inverse=True)[1] + 1
+    )
 
 
 def _edge_columns(table: Table) -> tuple[str, str] | None:
@@ -134,11 +137,12 @@ def _from_labels(table: Table, like: pd.Index) -> pd.DataFrame:
 
 def _times_like(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
     times = _as_written(column, like, table)
-    if times.hasnans:
-        cell = as_text(column.iloc[[times.isna().argmax()]])[0].as_py()
+    unknown = times.isna() | (times.dtype.kind == "f" and times.isin([np.inf, -np.inf]))
+    if unknown.any():
+        cell = as_text(column.iloc[[unknown.argmax()]])[0].as_py()
         raise InputError(f"{cell!r} cannot be read as a time." if cell else "A time is missing.")
     if times.dtype.kind != "M":
-        times = pd.Index(times.to_numpy(dtype=float if times.dtype.kind == "f" else np.int64))
+        times = whole_if_possible(times)
     if isinstance(like, pd.DatetimeIndex):
         dates = times if isinstance(times, pd.DatetimeIndex) else _dates_from(times, like)
         if dates.tz is None:

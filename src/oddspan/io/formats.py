@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from oddspan.core.errors import InputError, listed
 from oddspan.io import limits
-from oddspan.io.delimited import read_delimited
+from oddspan.io.delimited import from_arrow, read_delimited
 from oddspan.io.layout import without_footer
 from oddspan.io.names import find_name
 from oddspan.io.options import ReadOptions
@@ -135,4 +135,4 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
     with pyarrow.parquet.ParquetFile(path) as file:
         limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        return file.read().to_pandas(split_blocks=True, self_destruct=True)
+        return from_arrow(file.read())

@@ -6,10 +6,10 @@ import pandas as pd
 from oddspan.core.errors import InputError
 from oddspan.core.types import Ints
 from oddspan.io.names import find_name, is_label, plain
-from oddspan.io.numbers import MISSING, as_text, parse_number
+from oddspan.io.numbers import MISSING, any_number, as_text
 from oddspan.io.table import Table
 
-_NORMAL = MISSING | {"normal", "no", "n", "ok", "good", "benign", "nominal", "falsch", "faux"}
+_NORMAL = {"normal", "no", "n", "ok", "good", "benign", "nominal", "falsch", "faux"}
 _MOST_TYPES = 100
 
 
@@ -25,8 +25,12 @@ def label_columns(table: Table) -> list[str]:
 def to_labels(column: pd.Series) -> Ints:
     """0 for a normal row, else its anomaly type. Named types are numbered alphabetically."""
     codes, kinds = pd.factorize(column)
-    cells = [cell.lower() for cell in as_text(kinds).to_pylist()]
-    parsed = [(0.0, "") if cell in _NORMAL else parse_number(cell, ".") for cell in cells]
+    written = as_text(kinds).to_pylist()
+    cells = list(map(plain, written))
+    parsed = [
+        (0.0, "") if cell in _NORMAL or text.lower() in MISSING else any_number(text)
+        for cell, text in zip(cells, written, strict=True)
+    ]
     numbers = [number[0] for number in parsed if number]
     if odd := [number for number in numbers if number < 0 or number % 1 != 0]:
         raise InputError(
@@ -42,5 +46,5 @@ def to_labels(column: pd.Series) -> Ints:
 def _has_few_kinds(column: pd.Series) -> bool:
     """Tells labels from a measurement such as a temperature anomaly."""
     kinds = as_text(column.dropna().drop_duplicates().iloc[: _MOST_TYPES + 1]).to_pylist()
-    numbers = [parse_number(cell, ".") or parse_number(cell, ",") for cell in kinds]
+    numbers = map(any_number, kinds)
     return len(kinds) <= _MOST_TYPES and not any(n[0] % 1 > 0 for n in numbers if n)

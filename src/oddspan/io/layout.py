@@ -9,11 +9,11 @@ import pandas as pd
 
 from oddspan.core.errors import InputError, counted
 from oddspan.io.names import distinct_names, is_unnamed, may_be_time
-from oddspan.io.numbers import MISSING, parse_number
+from oddspan.io.numbers import MISSING, any_number
 from oddspan.io.times import is_clock, is_date
 
 HEAD_ROWS = 300
-_BARE_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
+BARE_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _SUMMARY = re.compile(
     r"(grand )?(totals?|totale|sum|summe|gesamt|average|avg|mean|min|max|count):?", re.IGNORECASE
 )
@@ -31,13 +31,11 @@ class Layout:
 
 def is_value(cell: str) -> bool:
     """Whether a cell holds a number or a time."""
-    if _BARE_NUMBER.fullmatch(cell):
+    if BARE_NUMBER.fullmatch(cell):
         return True
     if not any(map(str.isdigit, cell)):
         return False
-    return (
-        bool(parse_number(cell, ".") or parse_number(cell, ",")) or is_date(cell) or is_clock(cell)
-    )
+    return bool(any_number(cell)) or is_date(cell) or is_clock(cell)
 
 
 def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
@@ -54,7 +52,7 @@ def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
         cells = [row[column] for column in value_columns if column < len(row)]
         filled = [cell for cell in cells if cell.lower() not in MISSING and "#" not in cell[:1]]
         values = sum(map(is_value, filled))
-        words = sum(not (is_value(cell) or parse_number(cell, ".")) for cell in filled)
+        words = sum(not (is_value(cell) or any_number(cell)) for cell in filled)
         return values, words
 
     def is_data(row: list[str]) -> bool:
@@ -74,7 +72,7 @@ def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
         values, words = count(rows[at])
         if values:
             break
-        start = at + 1 if words else start
+        start = at + 1 if words or "-" in rows[at] else start
     skipped = sum(any(rows[at]) for at in range(start) if at != header)
     notes = (f"Skipped {counted(skipped, 'title or unit row')} above the data.",) if skipped else ()
     if header is None:
@@ -84,7 +82,7 @@ def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
 
 
 def _is_gap(cell: str) -> bool:
-    return cell != "" and not is_value(cell) and parse_number(cell, ".") is not None
+    return cell not in ("", "-") and not is_value(cell) and any_number(cell) is not None
 
 
 def _value_columns(rows: list[list[str]]) -> list[int]:
@@ -114,13 +112,16 @@ def _best_header(rows: list[list[str]], value_columns: list[int]) -> int | None:
         names = set(row) - {""}
         block += not names
         named = sum(column < len(row) and row[column] != "" for column in value_columns)
-        if names and 2 * named >= len(value_columns) and (len(names) > 1 or len(row) > last):
+        if (
+            names
+            and 2 * named >= len(value_columns)
+            and (len(names) > 1 or any(row[last : last + 1]))
+        ):
             ranks[at] = (
                 named,
                 len(set(row[: last + 1]) - {""}),
                 not any(is_value(name) or name.endswith(":") for name in row[:20]),
                 any(may_be_time(name) for name in row[:20] if len(name) > 1),
-                any(row[last : last + 1]),
                 block,
                 not row[0].startswith("#"),
             )

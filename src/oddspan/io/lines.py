@@ -4,7 +4,7 @@ import csv
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from typing import Any, Literal
 
@@ -155,7 +155,8 @@ class LineReader:
             shift = first.utcoffset() if first else None
             offset = None if shift is None else shift.total_seconds()
         elif timing:
-            is_coded = isinstance(read_times(table, timing), pd.DatetimeIndex)
+            first_row = replace(table, frame=table.frame[:1])
+            is_coded = isinstance(read_times(first_row, timing), pd.DatetimeIndex)
             kind = "clock" if table.holds_clock(timing[0]) else "coded" if is_coded else "number"
         if timing and day_first is None and kind == "coded":
             day_first = day_order(map(str, table.frame[timing[0]]))

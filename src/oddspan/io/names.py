@@ -1,6 +1,7 @@
 """What a column's name says about it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -29,7 +30,7 @@ _UNNAMED = re.compile(r"Unnamed: \d+")
 @lru_cache(maxsize=MAX_CHANNELS)
 def plain(name: str) -> str:
     """A name in lower case with words joined by underscores: "Time (ms)" gives "time_ms"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 

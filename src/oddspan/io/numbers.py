@@ -55,12 +55,19 @@ def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
     return -size if negative else size, parts["currency"] or parts["unit"] or ""
 
 
+def any_number(text: str) -> tuple[float, str] | None:
+    """Like `parse_number`, with whichever decimal mark fits."""
+    return parse_number(text, ".") or parse_number(text, ",")
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that most of the telling cells show, or None if none tells."""
     lead = 0
     for cell in cells:
         if "," in cell or "." in cell:
             lead += (parse_number(cell, ".") is None) - (parse_number(cell, ",") is None)
+        if abs(lead) == 20:
+            break
     return None if lead == 0 else "," if lead > 0 else "."
 
 
@@ -92,7 +99,7 @@ def sample_of(column: pd.Series) -> list[str]:
 def to_numbers(column: pd.Series, decimal: str | None, notes: list[str]) -> pd.Series | None:
     """A text column's values, or None if it does not hold numbers. Stray cells become NaN."""
     sample = sample_of(column)
-    if sample and not any(parse_number(cell, mark) for cell in sample for mark in ".,"):
+    if sample and not any(map(any_number, sample)):
         return None
     if sample and all(map(str.isdecimal, sample)):
         # Nanoseconds since 1970 do not fit in a float.

@@ -22,7 +22,7 @@ from oddspan.io.names import (
 from oddspan.io.numbers import as_text
 from oddspan.io.options import ReadOptions
 from oddspan.io.table import Table, opened
-from oddspan.io.timeline import counts_time, read_times, time_columns
+from oddspan.io.timeline import counts_time, read_times, time_columns, whole_if_possible
 
 _BLOCK_CELLS = 2**22
 _MOST_UNTIMED_FOOTER_ROWS = 5
@@ -160,8 +160,8 @@ def _read(table: Table, group_timing: tuple[str, ...] | None = None) -> tuple[Se
     if times.hasnans:
         rows = _timed_rows(table, timing, times, values)
         times, values = times[rows], values[rows]
-        if times.dtype.kind in "if" and (times % 1 == 0).all():
-            times = times.astype(np.int64)
+    if table.is_file and times.dtype.kind in "if" and not isinstance(times, pd.RangeIndex):
+        times = whole_if_possible(times)
     if group_timing is None:
         _refuse_long_table(table, rows, times, {*timing, *channels})
     return Series(values, tuple(channels), times, tuple(dict.fromkeys(table.notes))), rows

@@ -106,7 +106,7 @@ def read_times(table: Table, columns: tuple[str, ...]) -> pd.Index:
             "cannot be read as a time. Write times as 2026-01-31 13:00:00, or name another "
             "column with --time-column (none for row numbers)."
         )
-    return _from_numbers(numbers, table.notes)
+    return _from_numbers(numbers, table)
 
 
 def from_spreadsheet_days(days: pd.Index) -> pd.DatetimeIndex:
@@ -120,6 +120,15 @@ def from_digits(numbers: pd.Index, spelling: str) -> pd.DatetimeIndex:
     """The datetimes that numbers such as 20260131 spell, NaT where they spell none."""
     digits = numbers.astype(str).str.removesuffix(".0")
     return pd.to_datetime(digits, format=spelling, errors="coerce")
+
+
+def whole_if_possible(numbers: pd.Index) -> pd.Index:
+    """Integers where all the numbers are whole, however they were written, else floats."""
+    if numbers.dtype.kind == "f":
+        values = numbers.to_numpy(dtype=float)
+        if not ((values == values.round()) & (np.abs(values) < 2**63)).all():
+            return pd.Index(values)
+    return numbers.astype(np.int64)
 
 
 def looks_like_epoch(values: Floats) -> bool:
@@ -152,7 +161,7 @@ def _from_index(table: Table) -> pd.Index:
     return pd.RangeIndex(len(index))
 
 
-def _from_numbers(numbers: pd.Series, notes: list[str]) -> pd.Index:
+def _from_numbers(numbers: pd.Series, table: Table) -> pd.Index:
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
     if numbers.dtype.kind in "iu":
         times = pd.Index(numbers.array, dtype="Int64" if numbers.hasnans else np.int64)
@@ -160,8 +169,9 @@ def _from_numbers(numbers: pd.Series, notes: list[str]) -> pd.Index:
         times = pd.Index(np.where(np.isfinite(values), values, np.nan))
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     is_date = not _DATE_WORDS.isdisjoint(plain(numbers.name).split("_"))
-    if is_date and low > 20_000 and high < 80_000:
-        notes.append(f"Column {numbers.name!r} was read as a spreadsheet's date numbers.")
+    is_saved_stamp = table.is_file and len(values) >= 5 and is_stamp(numbers.name)
+    if low > 20_000 and high < 80_000 and (is_date or (is_saved_stamp and _counts_days(values))):
+        table.notes.append(f"Column {numbers.name!r} was read as a spreadsheet's date numbers.")
         return from_spreadsheet_days(times)
     for digits, spelling in ((6, "%Y%m"), (8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
         in_range = low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2)
@@ -170,6 +180,15 @@ def _from_numbers(numbers: pd.Series, notes: list[str]) -> pd.Index:
             if (dates.isna() == times.isna()).all():
                 return dates
     return times
+
+
+def _counts_days(values: Floats) -> bool:
+    """Whether numbers are whole seconds as fractions of a day, and not just short decimals."""
+
+    def are_whole(scaled: Floats, within: float) -> bool:
+        return not (np.abs(scaled - scaled.round()) > within).any()
+
+    return are_whole(values * DAY, 0.05) and not are_whole(values * 1e4, 1e-3)
 
 
 def _past_midnights(seconds: Floats) -> pd.Index:
