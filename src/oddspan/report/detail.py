@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddspan.core.types import Floats, Ints, Spans
-from oddspan.report.thinning import extremes
+from oddspan.prepare.thinning import extremes
 
 CONTEXT_ROWS = 150
 """The least that is shown on each side of an event, while there is room."""

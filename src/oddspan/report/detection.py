@@ -14,11 +14,11 @@ from oddspan.core.files import replacing
 from oddspan.core.types import Floats, Ints
 from oddspan.explainers.wording import extent, numbers
 from oddspan.pipeline.result import Result
+from oddspan.prepare.thinning import extremes
 from oddspan.report.curves import CURVE_BYTES, POINT_BYTES, pack_curve, pack_spans
 from oddspan.report.detail import CloseUp, close_ups, kept_rows, overview_points
 from oddspan.report.findings import LANES, Findings
 from oddspan.report.page import clipped, render, spare_bytes, write_page
-from oddspan.report.thinning import extremes
 
 if TYPE_CHECKING:
     from oddspan.report.figure import ResultFigure

@@ -11,22 +11,17 @@ from matplotlib.figure import Figure
 
 from oddspan.core.events import flags_of
 from oddspan.core.types import Floats, Ints
+from oddspan.prepare.thinning import extremes
 from oddspan.report.curves import fewer_spans
 from oddspan.report.findings import LANES, Findings
 from oddspan.report.page import clipped
-from oddspan.report.thinning import extremes
 
 # The page's colours, from static/report.css.
-LINE, ODD, SHADE, INK, MUTED, RULE = [
-    "#2f6fad",
-    "#c8480a",
-    "#fbd9b5",
-    "#1b2430",
-    "#5a6675",
-    "#d9dee5",
-]
+LINE, ODD, SHADE = "#2f6fad", "#c8480a", "#fbd9b5"
+INK, MUTED, RULE = "#1b2430", "#5a6675", "#d9dee5"
 POINTS = 3000
 _SHADED_SPANS = 1500
+_DATE_FORMATS = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%S.%f"]
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -61,7 +56,7 @@ def draw(findings: Findings) -> ResultFigure:
     if findings.axis.dates:
         locator = AutoDateLocator(tz="UTC")
         last.xaxis.set_major_locator(locator)
-        last.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz="UTC"))
+        last.xaxis.set_major_formatter(ConciseDateFormatter(locator, "UTC", _DATE_FORMATS))
 
     title = f"{findings.headline}, by {clipped(findings.result.detector)}"
     if len(columns) < len(names):

@@ -18,6 +18,7 @@ LANES = 6
 """How many channels are drawn at first."""
 
 _SAMPLE_CELLS = 1_000_000
+_TIME_LENGTHS = {"D": 10, "min": 16, "s": 19, "ms": 23, "us": 26, "ns": 29}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,10 +104,10 @@ class Findings:
         if not isinstance(self.times, pd.DatetimeIndex):
             return [str(time) for time in times]
         sample = self.times[:1000].append(pd.DatetimeIndex(times)).tz_localize(None)
-        for unit, length in ("D", 10), ("min", 16), ("s", 19), ("ms", 23), ("ns", 29):
-            if unit == "ns" or (sample.floor(unit) == sample).all():
-                break
-        return [str(time.tz_localize(None))[:length] for time in times]
+        length = next(
+            n for unit, n in _TIME_LENGTHS.items() if (sample.floor(unit) == sample).all()
+        )
+        return [time.tz_localize(None).isoformat(" ", "nanoseconds")[:length] for time in times]
 
     def rows_of(self, events: Ints) -> list[dict[str, Any]]:
         """What a table says of each of these events."""

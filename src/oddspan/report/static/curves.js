@@ -28,7 +28,7 @@ function pointsInView(curve, [from, to], pixels, gaps) {
     for (const i of low === high ? [low] : [Math.min(low, high), Math.max(low, high)]) {
       const gap = gaps.find((x) => points.at(-1)?.[0] < x && x < places[i]);
       if (gap !== undefined) points.push([gap, null]);
-      points.push([places[i], isNaN(offsets[i]) ? null : base + +offsets[i].toPrecision(7)]);
+      points.push([places[i], isNaN(offsets[i]) ? null : +(base + +offsets[i].toPrecision(7)).toPrecision(15)]);
     }
   }
   return points;

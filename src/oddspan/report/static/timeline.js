@@ -3,6 +3,14 @@
 const MARGIN = { l: 52, r: 10, t: 4, b: 44 };
 const [TITLE_HEIGHT, RIBBON_HEIGHT, PIN_HEIGHT] = [26, 14, 24];
 
+/** The widest round step that gives a lane two ticks or more. Plotly's own may give it one. */
+function tickStep([low, high], height) {
+  const wanted = Math.max(2, Math.floor(height / 70));
+  const power = 10 ** Math.floor(Math.log10(high - low));
+  const steps = [10, 5, 2.5, 2, 1, 0.5, 0.25, 0.2].map((factor) => factor * power);
+  return steps.find((step) => Math.floor(high / step) - Math.ceil(low / step) + 1 >= wanted);
+}
+
 /**
  * A scene has an axis, spans to shade, pins ({label, x, chosen}) to click, and lanes. A lane has a
  * name, a remark, and either `ribbon` spans, or a `curve` with any of: a `threshold` curve, a normal
@@ -66,8 +74,11 @@ class Timeline {
     const { axis, lanes, spans, pins = [] } = this.scene;
     this.pixels = this.plot.clientWidth - MARGIN.l - MARGIN.r;
     const curves = lanes.filter((lane) => lane.curve).length;
-    const laneHeight = Math.max(50, Math.min(170, 440 / curves - TITLE_HEIGHT));
-    const heights = lanes.map((lane) => (lane.curve ? laneHeight : RIBBON_HEIGHT));
+    const room = Math.min(380, this.pixels) / Math.max(curves - 1, 1) - TITLE_HEIGHT;
+    const laneHeight = Math.max(52, Math.min(300, room));
+    const heights = lanes.map((lane) =>
+      lane.curve ? Math.min(laneHeight, lane.threshold ? 100 : Infinity) : RIBBON_HEIGHT,
+    );
     const top = pins.length ? PIN_HEIGHT : 0;
     const total = heights.reduce((sum, height) => sum + height + TITLE_HEIGHT, top);
 
@@ -96,7 +107,7 @@ class Timeline {
     const traces = lanes.flatMap((lane, i) => {
       used += TITLE_HEIGHT + heights[i];
       const domain = [Math.max(1 - used / total, 0), 1 - (used - heights[i]) / total];
-      return this.addLane(layout, lane, i ? `${i + 1}` : "", domain);
+      return this.addLane(layout, lane, i ? `${i + 1}` : "", domain, heights[i]);
     });
 
     const fresh = !this.plot.on;
@@ -114,7 +125,7 @@ class Timeline {
   }
 
   /** Adds a lane's axis, title and shapes to the layout, and gives its traces. */
-  addLane(layout, lane, id, domain) {
+  addLane(layout, lane, id, domain, height) {
     const remark = lane.remark ? `  ${plain(lane.remark)}` : "";
     const name = plain(fitted(lane.name, Math.max(this.pixels - 6 * remark.length, 130)));
     layout.annotations.push({
@@ -132,8 +143,12 @@ class Timeline {
     const points = inView(lane.curve, this.scene.axis.gaps);
     const threshold = lane.threshold ? inView(lane.threshold, []) : [];
     const range = this.rangeOf(points, [...threshold.map(([, y]) => y), ...(lane.band ?? [])]);
-    const yaxis = { domain, range, fixedrange: true, nticks: 4, automargin: true };
-    layout[`yaxis${id}`] = plotAxis({ ...yaxis, hoverformat: ",.12~r", ticklabelstandoff: 4 });
+    layout[`yaxis${id}`] = plotAxis({
+      ...{ domain, range, fixedrange: true, automargin: true, showline: false },
+      dtick: tickStep(range, height),
+      hoverformat: ",.15~g",
+      ticklabelstandoff: 4,
+    });
     if (lane.band) {
       layout.shapes.push({
         ...{ type: "rect", xref: "paper", x0: 0, x1: 1, layer: "below" },

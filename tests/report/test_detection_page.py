@@ -1,0 +1,104 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+from report_cases import AWKWARD_NAMES, fits_the_screen, labels_of, made_result, noise, view_of
+
+EVENTS = [(300, 303, 1, 9), (900, 960, 7, 30), (1500, 1501, 2, -12)]
+
+
+def hourly_report(tmp_path):
+    times = pd.date_range("2026-01-01", periods=2000, freq="h", tz="America/Lima")
+    return made_result(noise(2000, 9), EVENTS, times).to_html(tmp_path / "report.html")
+
+
+def hours_in_view(page):
+    start, end = map(pd.Timestamp, view_of(page))
+    return (end - start) / pd.Timedelta("1h")
+
+
+def drawn(page):
+    """The points of each line, from the top lane down."""
+    traces = page.locator(".plot").evaluate("plot => plot.data.map(({x, y}) => [x, y])")
+    return [pd.Series(y, x, dtype=float) for x, y in traces]
+
+
+def test_choosing_sorting_zooming_and_saving(visit, tmp_path):
+    page = visit(hourly_report(tmp_path))
+    assert page.inner_text("h1") == "3 events in 2,000 rows"
+    whole = view_of(page)
+
+    page.click("#event-2")
+    assert page.inner_text("#sentence") == "channel 7 is off by 30"
+    assert labels_of(page) == ["2", "channel 7  normal: -2 to 2", "score"]
+    shapes = page.locator(".plot").evaluate("plot => plot.layout.shapes")
+    assert [(shape["y0"], shape["y1"]) for shape in shapes if shape["type"] == "rect"] == [(-2, 2)]
+    assert 60 < hours_in_view(page) < 400
+    assert drawn(page)[1].dropna().index[0] == "2026-02-07T12:00:00.000"
+    page.select_option("#channel", label="channel 8")
+    assert "channel 8" in labels_of(page)
+
+    page.click("#events th:has-text('Score')")
+    assert page.locator("#events td button").all_inner_texts() == ["2", "3", "1"]
+    page.click("#next")
+    assert page.inner_text("#subject") == "Event 3: 2026-03-04 12:00"
+    page.click("#events th:has-text('Score')")
+    assert page.locator("#events td button").all_inner_texts() == ["1", "3", "2"]
+
+    page.click("#whole")
+    assert view_of(page) == whole
+    box = page.locator(".nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 20, steps=3)
+    page.mouse.up()
+    page.wait_for_selector(".controls input:enabled")
+    assert 480 < hours_in_view(page) < 530
+    page.locator(".annotation-text-g rect").first.click(force=True)
+    assert page.inner_text("#subject").startswith("Event 2")
+
+    for suffix, start in ("png", b"\x89PNG"), ("svg", b"<svg"):
+        with page.expect_download() as saved:
+            page.click(f"[data-save={suffix}]")
+        assert saved.value.path().read_bytes().startswith(start)
+
+
+def test_on_a_phone(visit, tmp_path):
+    page = visit(hourly_report(tmp_path), phone=True)
+    assert fits_the_screen(page)
+    page.tap("#event-3")
+    assert 0 <= page.locator("#sentence").bounding_box()["y"] < 600
+    before = hours_in_view(page)
+    page.tap("[aria-label='Zoom in']")
+    assert hours_in_view(page) < before / 2
+    page.locator(".controls input").fill("0")
+    assert view_of(page)[0] < "2026-01-01"
+
+
+def test_names_stay_text(visit, tmp_path):
+    events = [(50 * column + 10, 50 * column + 13, column, 9) for column in range(4)]
+    result = made_result(noise(300, 4), events, names=AWKWARD_NAMES)
+    result = dataclasses.replace(result, detector=AWKWARD_NAMES[0], notes=AWKWARD_NAMES)
+    page = visit(result.to_html(tmp_path / "report.html"))
+    assert labels_of(page)[4:] == [*AWKWARD_NAMES, "score"]
+    assert page.locator(".notes li").all_inner_texts() == list(AWKWARD_NAMES)
+    for number, name in enumerate(AWKWARD_NAMES, 1):
+        page.click(f"#event-{number}")
+        page.locator(".nsewdrag").first.hover(force=True)
+        assert page.inner_text("#sentence") == f"{name} is off by 9"
+    assert page.locator("a").count() == 0
+    assert page.locator("script").count() == 3
+
+
+def test_a_thinned_series_shows_each_spike_and_breaks_at_gaps(visit, tmp_path):
+    values = noise(400_000, 2)
+    values[123_456, 0], values[:, 1] = 50, np.nan
+    values[300_000, 1] = 7
+    times = pd.Index(np.arange(400_000) + 200_000 * (np.arange(400_000) >= 200_000))
+    page = visit(made_result(values, times=times).to_html(tmp_path / "report.html"))
+    assert page.inner_text("h1") == "No events in 400,000 rows"
+    line = drawn(page)[0]
+    assert len(line) < 3000
+    assert line[123_456] == 50
+    assert line.isna().sum() == 1
+    assert page.locator(".scatterlayer .point").count() == 1

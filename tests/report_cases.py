@@ -1,0 +1,76 @@
+"""Results with events where a test wants them, and ways to look into a report."""
+
+import base64
+import json
+import re
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.events import flags_of, span_peaks, spans_to_times
+from oddspan.core.series import Series
+from oddspan.explainers import Explanation
+from oddspan.pipeline.result import Result, with_explanations
+
+AWKWARD_NAMES = (
+    "</script><script>alert(1)</script>",
+    '<a href="#">link</a><br><b>bold</b> &amp; %{y}',
+    r"$\frac{cost}$ {{ 7 * 7 }} <!--",
+    "=SUM(1,2) | 50%_#~^ `x` *y*",
+)
+
+
+def made_result(values, events=(), times=None, names=None):
+    """``events`` are (start, stop, column, height): that channel is raised there, and blamed."""
+    values = values.reshape(len(values), -1)
+    names = tuple(names or (f"channel {column}" for column in range(values.shape[1])))
+    times = pd.RangeIndex(len(values)) if times is None else times
+    scores = np.random.default_rng(0).uniform(0, 0.5, len(values))
+    weights, explanations = np.zeros(len(names)), []
+    for start, stop, column, height in events:
+        values[start:stop, column] += height
+        scores[start:stop] = 1 + abs(height) / 10
+        sentence = f"{names[column]} is off by {height}"
+        normal = {names[column]: (-2.0, 2.0)}
+        explanations.append(Explanation(names, weights, (column,), sentence, None, normal))
+    spans = np.array([event[:2] for event in events], dtype=np.int64).reshape(-1, 2)
+    table = spans_to_times(times, spans).assign(score=span_peaks(scores, spans))
+    return Result(
+        with_explanations(table, explanations),
+        scores,
+        flags_of(spans, len(values)),
+        np.ones(len(values)),
+        tuple(explanations),
+        Series(values, names, times),
+        "made",
+        (),
+    )
+
+
+def noise(*shape):
+    return np.random.default_rng(1).uniform(-1, 1, shape)
+
+
+def page_data(path):
+    text = path.read_text(encoding="utf-8")
+    return json.loads(re.search(r'id="data">(.*?)</script>', text, re.DOTALL)[1])
+
+
+def points_of(curve):
+    """A packed curve as readings by place."""
+    offsets = np.frombuffer(base64.b64decode(curve["y"]), "<f4").astype(float)
+    return pd.Series(curve["base"] + offsets, np.frombuffer(base64.b64decode(curve["x"]), "<f8"))
+
+
+def view_of(page):
+    """The ends of the timeline's axis."""
+    return page.locator(".timeline .plot").evaluate("plot => plot.layout.xaxis.range")
+
+
+def labels_of(page):
+    """The text that is drawn above the timeline's lanes."""
+    return page.locator(".timeline .annotation-text").all_text_contents()
+
+
+def fits_the_screen(page):
+    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
