@@ -11,6 +11,8 @@ from oddspan.core.component import PositiveInt
 from oddspan.core.errors import InputError
 from oddspan.core.types import Floats, Ints
 from oddspan.detectors.classical.samples import SampleDetector, Samples
+from oddspan.thresholds import Threshold
+from oddspan.thresholds.orion import OrionFixed
 
 _DEPTH = 8
 _TREE_SAMPLES = 2**_DEPTH
@@ -39,6 +41,9 @@ class IsolationForest(SampleDetector):
         return 2 ** (
             -_summed_lengths(rounded, self.features_, self.cuts_, self.lengths_) / len(self.cuts_)
         )
+
+    def default_threshold(self) -> Threshold:
+        return OrionFixed()
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)

@@ -24,11 +24,10 @@ _SKLEARN = {
     "KernelDensity": "neighbors",
     "LocalOutlierFactor": "neighbors",
     "OneClassSVM": "svm",
-    "SGDOneClassSVM": "linear_model",
 }
 _PYOD = (
     *("ABOD", "CBLOF", "COPOD", "ECOD", "GMM", "HBOS", "IForest", "INNE"),
-    *("KDE", "KNN", "KPCA", "LODA", "LOF", "MCD", "OCSVM", "PCA", "QMCD", "Sampling"),
+    *("KDE", "KNN", "KPCA", "LODA", "LOF", "MCD", "OCSVM", "PCA", "Sampling"),
 )
 ESTIMATORS = {
     **{f"sklearn.{name}": f"sklearn.{module}" for name, module in _SKLEARN.items()},

@@ -5,6 +5,8 @@ import numpy as np
 from oddspan.core.component import Share
 from oddspan.core.types import Floats
 from oddspan.detectors.classical.samples import SampleDetector, Samples
+from oddspan.thresholds import Threshold
+from oddspan.thresholds.orion import OrionFixed
 
 _ROUNDING = 1e-20
 
@@ -34,3 +36,6 @@ class Pca(SampleDetector):
         residuals -= residuals @ self.components_ @ self.components_.T
         errors = np.einsum("ij,ij->i", residuals, residuals) / points.shape[1]
         return np.where(errors > _ROUNDING, errors, 0)
+
+    def default_threshold(self) -> Threshold:
+        return OrionFixed()

@@ -41,7 +41,8 @@ class SpectralResidual(Detector):
         return np.concatenate(scores)
 
     def default_threshold(self) -> Threshold:
-        return OrionFixed()
+        # Saliency is sharp and heavy-tailed: padded peaks would cover much of a series.
+        return OrionFixed(scope=1, deviations=6, padding=0)
 
 
 def saliency(values: Floats, frequencies: int) -> Floats:
