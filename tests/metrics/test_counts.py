@@ -84,3 +84,12 @@ def test_pooling_adds_counts_rather_than_averaging_ratios():
     assert read_metric("normal_flagged", sums) == 0.2
     assert read_metric("ad1_recall", sums, kind=2) == 0
     assert np.isnan(read_metric("ad1_recall", many, kind=2))
+
+
+@pytest.mark.parametrize("name", POOLABLE)
+def test_columns_of_sums_give_a_column_of_figures(name):
+    tallies = [tally(Case(np.array([0, 1, 1, 0]), np.arange(4) >= first)) for first in (0, 2, 4)]
+    columns = {key: np.array([each[key] for each in tallies]) for key in tallies[0]}
+    np.testing.assert_array_equal(
+        read_metric(name, columns), [read_metric(name, t) for t in tallies]
+    )

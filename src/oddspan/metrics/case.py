@@ -96,9 +96,10 @@ class Case:
 
         Orion adds 1 to its epoch seconds. This gives its figures, whatever unit dates come in.
         """
-        second, tables = 0, [part for part in (self.truth, self.detected) if _filled(part)]
-        like = self.times if self.times is not None or not tables else tables[0]["start"]
-        if like is not None and like.dtype.kind == "M":
+        tables = [part for part in (self.truth, self.detected) if isinstance(part, pd.DataFrame)]
+        known = [self.times] if self.times is not None else [t["start"] for t in tables if len(t)]
+        second = 0
+        if known and known[0].dtype.kind == "M":
             second = _NANOSECONDS
         elif self.bounds[0] >= _EPOCH_SECONDS_FROM:
             second = 1000 ** (int(np.log10(self.bounds[0] / _EPOCH_SECONDS_FROM)) // 3)
@@ -143,10 +144,6 @@ class Case:
             return edges
         first, last = self.bounds
         return edges[(edges[:, 1] >= first) & (edges[:, 0] <= last)].clip(first, last)
-
-
-def _filled(part: object) -> bool:
-    return isinstance(part, pd.DataFrame) and not part.empty
 
 
 def _numbers(times: pd.Index | pd.Series) -> Ints:

@@ -1,6 +1,6 @@
 """OrionBench's metrics: counts of events or of time, which add up over signals."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,8 +32,10 @@ class Counts(NamedTuple):
         return ratio(self.tp + self.tn, sum(self))
 
 
-def ratio(part: float, whole: float, undefined: float = 0.0) -> float:
-    """``part / whole``, or ``undefined`` when there is no whole."""
+def ratio(part: Any, whole: Any, undefined: float = 0.0) -> Any:
+    """``part / whole``, or ``undefined`` when there is no whole. Arrays give an array."""
+    if np.ndim(whole):
+        return np.where(whole == 0, undefined, part / np.where(whole == 0, 1, whole))
     return float(part / whole) if whole else undefined
 
 

@@ -70,7 +70,7 @@ def _from_the_top(at: Ints, changes: Floats) -> Floats:
 def _distinct_runs(heights: Ints) -> tuple[Spans, Ints, Ints]:
     """Each run that some threshold flags, the first such threshold, and the one after the last."""
     starts = np.flatnonzero(np.diff(heights, prepend=-1))
-    plateaus = heights[starts].astype(np.int16)
+    plateaus = heights[starts]
     before = _previous_below(plateaus, plateaus + 1)
     after = len(plateaus) - 1 - _previous_below(plateaus[::-1], plateaus[::-1])[::-1]
     # A run is stood for by the first of its lowest plateaus.

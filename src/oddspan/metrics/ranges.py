@@ -27,7 +27,7 @@ class RangeScoring:
         """The recall of each real range. Ranges of one side are in order and disjoint."""
         guess, target = meetings(predicted, real)
         earned = np.bincount(target, self.earned(real[target], predicted[guess]), len(real))
-        return self.recall_of(earned, np.bincount(target, minlength=len(real)))
+        return self.recall_of(earned.astype(np.float64), np.bincount(target, minlength=len(real)))
 
     def precisions(self, real: Spans, predicted: Spans) -> Floats:
         """The precision of each predicted range."""
@@ -53,8 +53,9 @@ class RangeScoring:
         return self.existence * (met > 0) + (1 - self.existence) * self._factor(met) * earned
 
     def _factor(self, met: Ints) -> Floats:
-        several = {"lenient": 1.0, "strict": 0.0, "reciprocal": 1 / np.maximum(met, 1)}
-        return np.where(met > 1, several[self.cardinality], met)
+        if self.cardinality == "reciprocal":
+            return (met > 0) / np.maximum(met, 1)
+        return (met == 1 if self.cardinality == "strict" else met > 0).astype(np.float64)
 
 
 LEVELS = {

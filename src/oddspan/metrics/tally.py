@@ -1,4 +1,4 @@
-"""Sums from which the metrics of flags follow. They add up, so any group of signals can be pooled."""
+"""Sums from which the metrics of flags follow. They add up, so signals can be pooled."""
 
 import math
 from collections import defaultdict
@@ -89,7 +89,7 @@ def family_of(name: str) -> str:
 
 
 def read_metric(name: str, sums: Tally, kind: int | None = None) -> float:
-    """A metric of flags. ``kind`` limits range recall and delay to one type: NaN if it is absent."""
+    """A metric of flags. ``kind`` limits range recall and delay to one type: NaN if absent."""
     family, measure = family_of(name), name.rpartition("_")[2]
     if family in COUNTED:
         counts = counts_of(sums, family)

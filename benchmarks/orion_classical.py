@@ -1,0 +1,91 @@
+"""Time the classical parts beside Orion 0.7.1's, in CPU seconds on one thread.
+
+    python benchmarks/orion_classical.py ORION/bin/python [--parts arima dtw] [--rows 600 2500]
+
+Both sides first run on a small signal, so neither imports nor compilation are counted. For the two
+pipelines, the time is fit plus detect, and ours includes its explanations.
+"""
+
+import argparse
+import sys
+
+import numpy as np
+import pandas as pd
+from side_by_side import run_in, serve, timed
+
+# Orion's ARIMA takes about a minute for every 2,500 rows, so its long signal is the shortest.
+ROWS = {
+    "arima": (600, 2500),
+    "matrixprofile": (1600, 30_000),
+    "dynamic_threshold": (1600, 50_000),
+    "dtw": (1600, 20_000),
+}
+WARM_UP_ROWS = 260
+
+
+def signal(rows):
+    """A noisy cycle with a burst, and a noisy estimate of the cycle."""
+    noise = np.random.default_rng(0).normal(0, 0.1, size=(2, rows))
+    values, estimate = np.sin(np.arange(rows) / 8) + noise
+    values[rows * 3 // 4 :][:10] += 3
+    frame = pd.DataFrame({"timestamp": 1_500_000_000 + 21_600 * np.arange(rows), "value": values})
+    return frame, values, estimate, np.abs(values - estimate)
+
+
+def orion_call(part, rows):
+    from orion import Orion
+    from orion.primitives.timeseries_anomalies import find_anomalies
+    from orion.primitives.timeseries_errors import _dtw_error
+
+    frame, values, estimate, errors = signal(rows)
+    if part == "dtw":
+        return lambda: _dtw_error(values, estimate)
+    if part == "dynamic_threshold":
+        settings = {"window_size_portion": 0.33, "window_step_size_portion": 0.1}
+        return lambda: find_anomalies(errors, range(rows), (0, 12), min_percent=0.13, **settings)
+    return lambda: Orion(part).fit_detect(frame)
+
+
+def our_call(part, rows):
+    from oddspan import detect
+    from oddspan.detectors.errors import dtw_error
+    from oddspan.thresholds.orion import OrionDynamic
+
+    frame, values, estimate, errors = signal(rows)
+    if part == "dtw":
+        return lambda: dtw_error(values, estimate)
+    if part == "dynamic_threshold":
+        return lambda: OrionDynamic().flag(errors)
+    # Orion's join is over the whole signal, so ours must be too.
+    settings = {"reach": rows} if part == "matrixprofile" else {}
+    return lambda: detect(frame, detector=part, step=21_600, fill="mean", **settings)
+
+
+def seconds(side, part, sizes):
+    call = orion_call if side == "orion" else our_call
+    if part != "dynamic_threshold":
+        call(part, WARM_UP_ROWS)()
+    return [timed(call(part, rows))[0] for rows in sizes]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("orion", help="the Python that has Orion")
+    parser.add_argument("--parts", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--rows", nargs="+", type=int, help="signal lengths to use instead")
+    options = parser.parse_args()
+
+    print("| Part | Rows | Orion (s) | oddspan (s) | Ratio |")
+    print("|---|---|---|---|---|")
+    for part in options.parts:
+        sizes = options.rows or ROWS[part]
+        theirs = run_in(options.orion, seconds, "orion", part, sizes)
+        ours = run_in(sys.executable, seconds, "ours", part, sizes)
+        for rows, slow, fast in zip(sizes, theirs, ours, strict=True):
+            print(
+                f"| {part} | {rows:,} | {slow:.3g} | {fast:.2g} | {slow / fast:,.0f}x |", flush=True
+            )
+
+
+if __name__ == "__main__":
+    serve(globals())
