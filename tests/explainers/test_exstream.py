@@ -3,7 +3,6 @@ import pytest
 from explanation_cases import anomaly_of, each_golden_case
 
 from oddspan.explainers import exstream
-from oddspan.metrics.explanation import accuracy
 
 
 def partition(labels):
@@ -41,7 +40,7 @@ def test_the_rule_is_the_references_plus_single_valued_segments(case):
 def test_a_reading_stuck_inside_the_normal_range_gets_a_rule_that_fires():
     anomaly = anomaly_of(np.random.default_rng(0).normal(size=50), [0.125] * 10)
     why = exstream.Exstream().explain(anomaly)
-    assert accuracy(why.rule, anomaly.before, anomaly.rows) == (1, 1, 1)
+    assert why.rule.accuracy(anomaly.before, anomaly.rows) == (1, 1, 1)
     assert str(why).startswith("0 at 0.125 (normally ")
 
 
@@ -49,4 +48,4 @@ def test_an_empty_explanation_flags_nothing():
     rows = np.random.default_rng(0).normal(size=(20, 3))
     why = exstream.Exstream().explain(anomaly_of(rows, rows))
     assert why.channels == []
-    assert accuracy(why.rule, rows, rows) == (0, 0, 0)
+    assert why.rule.accuracy(rows, rows) == (0, 0, 0)

@@ -5,7 +5,6 @@ import pytest
 from explanation_cases import anomaly_of, each_golden_case
 
 from oddspan.explainers.macrobase import MacroBase, bin_edges, risk_ratio
-from oddspan.metrics.explanation import accuracy
 
 
 def merit(rule, normal, odd):
@@ -30,7 +29,7 @@ def test_matches_the_reference(case):
     assert merit(rule, normal, odd)[0] == pytest.approx(expected["best_risk_ratio"])
     if len(expected["tied_best_itemsets"]) == 1:
         scores = tuple(expected["accuracy_on_input"].values())
-        assert accuracy(rule, normal, odd) == pytest.approx(scores)
+        assert rule.accuracy(normal, odd) == pytest.approx(scores)
 
 
 def best_by_enumeration(normal, odd):
@@ -72,5 +71,5 @@ def test_thousands_of_correlated_channels_end_within_the_budget():
     normal = rng.normal(size=(600, 1)) + 0.3 * rng.normal(size=(600, 2283))
     odd = 2.5 + 0.3 * rng.normal(size=(60, 1)) + 0.3 * rng.normal(size=(60, 2283))
     why = MacroBase(budget=200_000).explain(anomaly_of(normal, odd))
-    assert accuracy(why.rule, normal, odd)[2] > 0.8
+    assert why.rule.accuracy(normal, odd)[2] > 0.8
     assert len(str(why)) < 500

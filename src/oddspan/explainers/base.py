@@ -12,8 +12,9 @@ import pandas as pd
 from oddspan.core.component import Component, NonNegativeInt
 from oddspan.core.errors import InputError
 from oddspan.core.types import Bools, Floats
-from oddspan.explainers.readings import present, usual_range
+from oddspan.explainers.readings import extents_of, present, usual_range
 from oddspan.explainers.rules import Rule
+from oddspan.io import ReadOptions, read_series
 
 Scorer: TypeAlias = Callable[[Floats], Floats]
 """Gives a score to each row of an array of consecutive rows."""
@@ -33,6 +34,7 @@ class Anomaly:
     after: Floats
     training: Floats
     scorer: Scorer | None = None
+    series_extents: Floats | None = None
 
     @cached_property
     def normal(self) -> Floats:
@@ -43,11 +45,10 @@ class Anomaly:
 
     @cached_property
     def extents(self) -> Floats:
-        """Each channel's highest reading less its lowest, over all four parts."""
-        parts = [part for part in (self.rows, self.before, self.after, self.training) if len(part)]
-        high = np.fmax.reduce([np.fmax.reduce(part) for part in parts])
-        low = np.fmin.reduce([np.fmin.reduce(part) for part in parts])
-        return np.nan_to_num(high - low)
+        """Each channel's range: over the whole series and training part if known, else here."""
+        if self.series_extents is not None:
+            return self.series_extents
+        return extents_of(self.rows, self.before, self.after, self.training)
 
     def filled(self, values: Floats) -> Floats:
         """The values with each missing reading replaced by its channel's normal median."""
@@ -67,7 +68,8 @@ class Explanation:
     """Why a range is odd. ``str()`` gives it as a sentence in the user's units.
 
     ``weights`` holds a finite number for each of the channels in ``names``, higher for the more
-    responsible. ``columns`` are the positions of the few that the explanation uses.
+    responsible. ``columns`` are the positions of the few that the explanation uses, and
+    ``yardsticks`` those of them that only show what another should have read.
     """
 
     names: tuple[str, ...]
@@ -76,6 +78,7 @@ class Explanation:
     sentence: str
     rule: Rule | None = None
     normal_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    yardsticks: tuple[int, ...] = ()
 
     @property
     def importance(self) -> pd.Series:
@@ -92,17 +95,29 @@ class Explanation:
         """The names of the few channels that the explanation uses."""
         return [self.names[column] for column in self.columns]
 
-    def predict(self, data: Any) -> Bools:
-        """Whether the rule flags each row of a path, frame or array. Channels match by name."""
-        from oddspan.io import read_series
+    @property
+    def blamed(self) -> list[str]:
+        """The ``channels`` that are at fault, without those that they are only compared with."""
+        return [self.names[column] for column in self.columns if column not in self.yardsticks]
 
+    def predict(self, data: Any, **read: Any) -> Bools:
+        """Whether the rule flags each row of a path, frame or array. Channels match by name.
+
+        Keywords are the reader's options, such as ``time_column``.
+        """
         if self.rule is None:
             raise InputError(
                 "This explanation ranks channels and has no rule to predict with. "
                 "The methods auto, exstream, macrobase and tree give rules."
             )
         used = tuple(self.names[column] for column in self.rule.columns)
-        return self.rule.flags(read_series(data).select(used).values)
+        # Naming the columns keeps one that is empty here, and skips the rest of a wide file.
+        named = {} if isinstance(data, np.ndarray) else {"columns": used or None}
+        series = read_series(data, ReadOptions(**read | named)).select(used)
+        order = np.argsort(series.times, kind="stable")
+        flags = np.empty(len(series), dtype=bool)
+        flags[order] = self.rule.flags(series.values[order])
+        return flags
 
     def __str__(self) -> str:
         return self.sentence

@@ -7,6 +7,7 @@ import numpy as np
 from oddspan.core.events import flags_of
 from oddspan.core.types import Floats, Ints, Spans
 from oddspan.explainers.base import Anomaly, Explainer, Explanation, Scorer
+from oddspan.explainers.readings import extents_of
 
 CONTEXT_ROWS = 4096
 """The most normal rows on either side of an event that an explainer gets."""
@@ -33,13 +34,16 @@ def anomalies_of(
     scorer: Scorer | None = None,
 ) -> Iterator[Anomaly]:
     """Each span with its context: the nearest rows on either side that lie in no span."""
+    if not len(spans):
+        return
     names = tuple(channels)
     training = values[:0] if reference is None else reference
+    extents = extents_of(values, training)
     normal = np.flatnonzero(~flags_of(spans, len(values)))
     for (start, stop), place in zip(spans, np.searchsorted(normal, spans[:, 0]), strict=True):
         before = _take(values, normal[max(place - CONTEXT_ROWS, 0) : place])
         after = _take(values, normal[place : place + CONTEXT_ROWS])
-        yield Anomaly(names, values[start:stop], before, after, training, scorer)
+        yield Anomaly(names, values[start:stop], before, after, training, scorer, extents)
 
 
 def _take(values: Floats, rows: Ints) -> Floats:

@@ -1,6 +1,5 @@
 """LIME (Ribeiro, Singh and Guestrin 2016) on windows of a series, as Exathlon runs it."""
 
-from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +8,7 @@ from oddspan.core.component import PositiveInt
 from oddspan.core.errors import InputError
 from oddspan.core.types import Floats
 from oddspan.explainers.base import Anomaly, Explainer, Explanation
-from oddspan.explainers.wording import extent, joined, numbers
+from oddspan.explainers.wording import joined, placed
 
 _BINS = 10
 _SLACK = 4
@@ -70,7 +69,9 @@ class Lime(Explainer):
             weights = np.maximum(weights, effects.max(axis=0))
         columns = tuple(int(column) for column in np.argsort(-weights) if chosen[column])
         ranges = anomaly.normal_ranges(columns)
-        causes = joined(list(_worded(anomaly, columns, ranges)), "and")
+        odd, names = anomaly.filled(anomaly.rows), anomaly.channels
+        phrases = [placed(names[at], odd[:, at], ranges.get(names[at])) for at in columns]
+        causes = joined(phrases, "and")
         sentence = f"the score comes from {causes}" if causes else "no reading raises the score"
         return Explanation(anomaly.channels, weights, columns, sentence, None, ranges)
 
@@ -96,15 +97,3 @@ class Lime(Explainer):
         closeness = np.exp(-(1 - terms.mean(axis=1)) / 0.75**2 / 2)
         model = Ridge().fit(terms, scores.mean(axis=1), sample_weight=closeness)
         return model.coef_.astype(np.float64).reshape(window.shape)
-
-
-def _worded(
-    anomaly: Anomaly, columns: tuple[int, ...], ranges: dict[str, tuple[float, float]]
-) -> Iterable[str]:
-    rows = anomaly.filled(anomaly.rows)
-    for column in columns:
-        name = anomaly.channels[column]
-        low, high, *usual = numbers(
-            rows[:, column].min(), rows[:, column].max(), *ranges.get(name, ())
-        )
-        yield f"{name} at {extent(low, high)}" + (f" (normally {extent(*usual)})" if usual else "")

@@ -4,7 +4,7 @@ import numpy as np
 
 from oddspan.core.component import PositiveFloat, PositiveInt
 from oddspan.explainers.base import Anomaly, Explainer, Explanation
-from oddspan.explainers.wording import extent, numbers
+from oddspan.explainers.wording import placed
 
 
 class Peak(Explainer):
@@ -26,6 +26,5 @@ class Peak(Explainer):
         column = int(weights.argmax())
         name = anomaly.channels[column]
         ranges = anomaly.normal_ranges([column])
-        peak, *usual = numbers(rows[distances[:, column].argmax(), column], *ranges.get(name, ()))
-        sentence = f"{name} reaches {peak}" + (f" (normally {extent(*usual)})" if usual else "")
+        sentence = placed(name, rows[:, column], ranges.get(name))
         return Explanation(anomaly.channels, weights, (column,), sentence, None, ranges)

@@ -1,4 +1,4 @@
-"""Summaries of one channel's readings."""
+"""Summaries of readings, some of which may be missing."""
 
 import numpy as np
 
@@ -15,3 +15,10 @@ def usual_range(readings: Floats) -> tuple[float, float]:
     ordered = np.sort(readings)
     cut = len(ordered) // 100
     return float(ordered[cut]), float(ordered[-1 - cut])
+
+
+def extents_of(*parts: Floats) -> Floats:
+    """Each channel's highest reading less its lowest, over arrays of shape (rows, channels)."""
+    high = np.fmax.reduce([np.fmax.reduce(part) for part in parts if len(part)])
+    low = np.fmin.reduce([np.fmin.reduce(part) for part in parts if len(part)])
+    return np.nan_to_num(high - low)

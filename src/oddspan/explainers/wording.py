@@ -2,6 +2,8 @@
 
 import math
 
+from oddspan.core.types import Floats
+
 _DIGITS = 3
 _MOST_DIGITS = 15
 
@@ -23,6 +25,13 @@ def exact(value: float) -> str:
 def extent(low: str, high: str) -> str:
     """A range of written numbers, which may be a single one."""
     return low if low == high else f"{low} to {high}"
+
+
+def placed(name: str, readings: Floats, usual: tuple[float, float] | None) -> str:
+    """Where a channel's readings lie, and where they normally do."""
+    low, high, *edges = numbers(readings.min(), readings.max(), *(usual or ()))
+    normally = f"normally {extent(*edges)}" if usual else "no normal rows to compare with"
+    return f"{name} at {extent(low, high)} ({normally})"
 
 
 def joined(phrases: list[str], word: str, most: int = 5) -> str:

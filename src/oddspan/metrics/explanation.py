@@ -136,13 +136,6 @@ def concordance(feature_sets: Sequence[Collection[int]]) -> float:
     return 2 ** entropy(feature_sets) * len(feature_sets) / sum(map(len, feature_sets))
 
 
-def accuracy(rule: Rule, normal: Floats, anomalous: Floats) -> tuple[float, float, float]:
-    """The rule's point precision, recall and F1. An undefined ratio is 0."""
-    false, true = (int(rule.flags(part[:, rule.columns]).sum()) for part in (normal, anomalous))
-    flagged = true + false
-    return true / max(flagged, 1), true / len(anomalous), 2 * true / (flagged + len(anomalous))
-
-
 def _visible(anomaly: Anomaly, explainer: Explainer) -> Anomaly:
     """The protocol gives a rule learner the normal reference and nothing more."""
     if explainer.needs_scorer:
@@ -173,7 +166,7 @@ def _held_out_accuracy(
     rule = explainer.explain(
         replace(anomaly, before=normal[~held_normal], rows=odd[~held_odd])
     ).rule
-    return accuracy(rule or Rule(), normal[held_normal], odd[held_odd])
+    return (rule or Rule()).accuracy(normal[held_normal], odd[held_odd])
 
 
 def _ed2(
@@ -189,6 +182,6 @@ def _ed2(
     rule = explained[number].rule
     others = [instances[other].anomaly for other in kin if other != number]
     if rule is not None and others:
-        pairs = [accuracy(rule, other.before, other.rows) for other in others]
+        pairs = [rule.accuracy(other.before, other.rows) for other in others]
         figures += np.mean(pairs, axis=0).tolist()
     return dict(zip(_ED2, figures, strict=False))

@@ -1,0 +1,96 @@
+"""Explaining a range that the user names."""
+
+import copy
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oddspan.api.detect import load, read_training, take_read_options
+from oddspan.core.errors import InputError
+from oddspan.core.events import times_to_spans
+from oddspan.core.series import Series
+from oddspan.core.types import Spans
+from oddspan.explainers import EXPLAINERS, Explainer, Explanation
+from oddspan.explainers.events import explain_events
+from oddspan.io import ReadOptions, parse_time, read_series
+from oddspan.pipeline.model import Model
+from oddspan.pipeline.stream import Stream
+
+
+def explain(
+    data: Any,
+    start: Any,
+    end: Any,
+    train: Any = None,
+    method: str | type[Explainer] | Explainer = "auto",
+    model: Any = None,
+    **settings: Any,
+) -> Explanation:
+    """Say why the rows from ``start`` to ``end``, both included, are odd.
+
+    They are compared with the rows around them, and with ``train`` or else with the training rows
+    that ``model`` keeps. ``lime`` explains the score of ``model``, which is a fitted model or its
+    file, or of the default detector if none is given. ``settings`` go to the method or the reader.
+    """
+    read = take_read_options(settings)
+    explainer = explainer_of(method, settings)
+    return explain_with(explainer, read_series(data, read), start, end, train, model, read)
+
+
+def explainer_of(method: str | type[Explainer] | Explainer, settings: dict[str, Any]) -> Explainer:
+    """The explainer for a name, a class or an instance, with the settings applied."""
+    if isinstance(method, Explainer):
+        return type(method)(**method.settings | settings) if settings else method
+    return (method if isinstance(method, type) else EXPLAINERS.get(str(method)))(**settings)
+
+
+def explain_with(
+    explainer: Explainer,
+    series: Series,
+    start: Any,
+    end: Any,
+    train: Any,
+    model: Any,
+    read: ReadOptions,
+) -> Explanation:
+    """Explain a range of a series that has been read."""
+    ordered = _in_time_order(series)
+    span = _span(ordered.times, start, end, read)
+    training = read_training(train, read)
+    if model is not None or explainer.needs_scorer:
+        model = _fitted(model, series, training)
+
+    channels = model.channels if model else (training or [series])[0].channels
+    reference = model.reference if model else None
+    if training:
+        parts = [_in_time_order(part).select(channels).values for part in training]
+        reference = np.concatenate(parts)
+    values, scorer = ordered.select(channels).values, model.scorer if model else None
+    return explain_events(explainer, values, span, channels, reference, scorer)[0]
+
+
+def _fitted(given: Any, series: Series, training: list[Series]) -> Model:
+    found = load(given) if isinstance(given, str | os.PathLike) else given or Model()
+    model = found.model if isinstance(found, Stream) else found
+    if not isinstance(model, Model):
+        raise InputError("model must come from oddspan.fit or oddspan.load, or be a model's path.")
+    return model if model.fitted is not None else copy.deepcopy(model).fit_on(series, training)
+
+
+def _in_time_order(series: Series) -> Series:
+    if series.times.is_monotonic_increasing:
+        return series
+    return series.take(np.argsort(series.times, kind="stable"))
+
+
+def _span(times: pd.Index, start: Any, end: Any, read: ReadOptions) -> Spans:
+    first, last = parse_time(start, times, read), parse_time(end, times, read)
+    if last < first:
+        raise InputError(f"The range ends at {last}, before it starts at {first}.")
+    span = times_to_spans(times, pd.DataFrame({"start": [first], "end": [last]}))
+    if span[0, 0] == span[0, 1]:
+        covered = f", which runs from {times[0]} to {times[-1]}" if len(times) else ""
+        raise InputError(f"No row from {first} to {last} is in the data{covered}.")
+    return span

@@ -1,0 +1,82 @@
+"""``oddspan explain``"""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from oddspan import io
+from oddspan.cli.options import (
+    DataFile,
+    DetectorName,
+    Format,
+    SavedModel,
+    Settings,
+    Training,
+    parse_settings,
+    with_read_options,
+)
+from oddspan.cli.output import _PRINTABLE, print_notes
+from oddspan.io import ReadOptions
+
+_SHOWN = 10
+
+
+@with_read_options
+def explain(
+    file: DataFile,
+    read: ReadOptions,
+    start: Annotated[str, typer.Option(metavar="TIME", help="The range's first time.")],
+    end: Annotated[str, typer.Option(metavar="TIME", help="Its last time, which is included.")],
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="auto, exstream, macrobase, tree, lime, peak or module:Class."
+        ),
+    ] = "auto",
+    train: Training = None,
+    model: SavedModel = None,
+    detector: DetectorName = None,
+    settings: Settings = None,
+    layout: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TABLE,
+) -> None:
+    """Say why a range of a file is odd, and rank its channels.
+
+    lime explains the score of --model, or else of --detector fitted on the spot.
+
+    \b
+    Examples:
+      oddspan explain metrics.csv --start "2026-03-04 10:00" --end "2026-03-04 10:30"
+      oddspan explain today.csv --start 1200 --end 1260 --train last_week.csv --format json
+      oddspan explain today.csv --start 1200 --end 1260 --method lime --model week.oddspan
+    """
+    from oddspan.api.explain import explain_with, explainer_of
+    from oddspan.cli.models import saved_model
+    from oddspan.pipeline.model import Model
+
+    explainer = explainer_of(method, parse_settings(settings))
+    chosen = saved_model(model, detector, None, None) if model else detector and Model(detector)
+    series = io.read_series(file, read)
+    why = explain_with(explainer, series, start, end, train, chosen or None, read)
+
+    print_notes(series.notes)
+    ranked = why.importance[why.ranking]
+    if layout is Format.JSON:
+        answer = {
+            "explanation": str(why),
+            "channels": why.channels,
+            "ranking": why.ranking,
+            "importance": ranked.to_dict(),
+            "normal_ranges": why.normal_ranges,
+        }
+        print(json.dumps(answer, indent=2))
+    elif layout is Format.CSV:
+        table = ranked.rename_axis("channel").reset_index()
+        io.write_csv(table.assign(used=table["channel"].isin(why.channels)), sys.stdout)
+    else:
+        rows = [f"{weight:10.3g}  {name}" for name, weight in ranked[:_SHOWN].items()]
+        if len(ranked) > _SHOWN:
+            rows.append(f"and {len(ranked) - _SHOWN:,} more; --format csv lists them all")
+        for line in [str(why), "", "importance  channel", *rows]:
+            print(line.translate(_PRINTABLE))

@@ -1,0 +1,58 @@
+"""Ranking all channels, in a few passes over the data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddspan.core.types import Floats, Ints
+from oddspan.explainers.auto.scene import FLOOR, Scene
+
+_LAGS = (1, 4, 16)
+_EDGE = 10
+_TINY = 1e-12
+_EACH = 3
+
+
+class Ranking(NamedTuple):
+    """Each channel's share of the top weight, its abruptness, and those worth a closer look."""
+
+    shares: Floats
+    abruptness: Floats
+    order: Ints
+    shortlist: Ints
+
+
+def rank(scene: Scene) -> Ranking:
+    """Weigh every channel.
+
+    The weight is abruptness, how much faster than usual the channel moves, times size, how far it
+    strays from a straight line across the anomaly as a share of its range.
+    """
+    inside, outside = np.transpose(
+        [[_rms(part) for part in scene.changes(lag)] for lag in _LAGS], (1, 0, 2)
+    )
+    abruptness = (inside / (outside + FLOOR)).mean(axis=0)
+    weights = abruptness * _size(scene)
+    rows = scene.line[:, scene.start : scene.stop]
+    lead = scene.line[:, : scene.start] if scene.start else scene.line
+    shift = np.abs(rows.mean(axis=1) - lead.mean(axis=1)) / (lead.std(axis=1) + FLOOR)
+    # Some faults are small against the range: a spike on a trend, a sensor that stops moving.
+    pace = (_rms(np.diff(rows)) + _TINY) / (outside[0] + _TINY)
+    signs = [shift, inside[0] / (outside[0] + _TINY), -pace]
+    leading = [np.argsort(-sign, kind="stable")[:_EACH] for sign in signs]
+    order = np.argsort(-weights, kind="stable")
+    chosen = np.isin(order, np.concatenate([order[: 2 * _EACH], *leading]))
+    return Ranking(weights / (weights.max() or 1), abruptness, order, order[chosen])
+
+
+def _size(scene: Scene) -> Floats:
+    rows = scene.line[:, scene.start : scene.stop]
+    sides = scene.line[:, : scene.start][:, -_EDGE:], scene.line[:, scene.stop :][:, :_EDGE]
+    levels = [np.median(side, axis=1) for side in sides if side.size] or [np.median(rows, axis=1)]
+    progress = (np.arange(rows.shape[1]) + _EDGE / 2) / (rows.shape[1] + _EDGE)
+    straight = levels[0][:, None] + (levels[-1] - levels[0])[:, None] * progress
+    return np.abs(rows - straight).max(axis=1)
+
+
+def _rms(steps: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", steps, steps) / max(steps.shape[1], 1))

@@ -1,0 +1,81 @@
+"""An anomaly laid out for the default explainer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddspan.core.types import Floats
+from oddspan.explainers.base import Anomaly
+from oddspan.explainers.readings import present, usual_range
+
+FLOOR = 0.01
+"""The share of a channel's range that is added to its spread, so that tiny blips stay tiny."""
+
+_CONTEXT = 2048
+_FEWEST_NORMAL = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Arrays of shape (channels, rows), so that each channel's readings lie side by side.
+
+    ``line`` is the stretch around the anomaly, which is ``line[:, start:stop]``, with missing
+    readings interpolated. It counts in ``units``, each channel's range, from the anomaly's first
+    reading. ``rows`` and ``normal`` are the readings as they were given.
+    """
+
+    names: tuple[str, ...]
+    rows: Floats
+    normal: Floats
+    line: Floats
+    start: int
+    stop: int
+    units: Floats
+
+    @classmethod
+    def of(cls, anomaly: Anomaly) -> "Scene":
+        """Lay out an anomaly. Training rows lead up to it when the series itself has too few."""
+        rows, training = anomaly.rows, anomaly.training
+        reach = max(_CONTEXT, 4 * len(rows))
+        before, after = anomaly.before[-reach:], anomaly.after[:reach]
+        lead = training[max(len(training) - reach + len(before), 0) :]
+        start = len(lead) + len(before)
+        line = _by_channel(lead, before, rows, after)
+        for column in np.flatnonzero(np.isnan(line).any(axis=1)):
+            _interpolate(line[column])
+        units = np.where(anomaly.extents > 0, anomaly.extents, 1.0)
+        line -= line[:, start : start + 1].copy()
+        line /= units[:, None]
+        # What follows may still be abnormal, as after a lasting shift, so it is the last resort.
+        normal = [training[:: len(training) // reach + 1], before]
+        if len(training) + len(before) < _FEWEST_NORMAL:
+            normal.append(after)
+        stop = start + len(rows)
+        return cls(anomaly.channels, rows.T, np.concatenate(normal).T, line, start, stop, units)
+
+    def usual_range(self, column: int) -> tuple[float, float] | None:
+        """Where a channel's normal readings lie, if it has any."""
+        readings = present(self.normal[column])
+        return usual_range(readings) if len(readings) else None
+
+    def changes(self, lag: int, columns: slice | int = slice(None)) -> tuple[Floats, Floats]:
+        """Differences over ``lag`` rows: those that touch the anomaly, and all others."""
+        line = self.line[columns]
+        steps = line[..., lag:] - line[..., :-lag]
+        first = max(self.start - lag, 0)
+        others = np.concatenate([steps[..., :first], steps[..., self.stop :]], axis=-1)
+        return steps[..., first : self.stop], others
+
+
+def _by_channel(*parts: Floats) -> Floats:
+    line = np.empty((parts[0].shape[1], sum(map(len, parts))))
+    return np.concatenate([part.T for part in parts], axis=1, out=line)
+
+
+def _interpolate(readings: Floats) -> None:
+    missing = np.isnan(readings)
+    known = np.flatnonzero(~missing)
+    if len(known):
+        readings[missing] = np.interp(np.flatnonzero(missing), known, readings[known])
+    else:
+        readings[:] = 0
