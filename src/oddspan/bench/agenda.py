@@ -3,12 +3,19 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
 
 from oddspan.bench.cases import Case
 from oddspan.bench.detection import DetectionJob
 from oddspan.bench.explanation import ExplanationJob, RootCauseJob
-from oddspan.bench.identity import code_digest, component_digest, digest, file_digest
+from oddspan.bench.identity import (
+    code_digest,
+    component_digest,
+    digest,
+    file_digest,
+    is_users_own,
+    outside_sources,
+)
 from oddspan.bench.jobs import Entry, Job
 from oddspan.bench.methods import (
     Pipeline,
@@ -19,16 +26,15 @@ from oddspan.bench.methods import (
     with_settings,
 )
 from oddspan.bench.plan import Choice, Plan
-from oddspan.bench.selection import Selected, require_signals, select
+from oddspan.bench.selection import Selected, Task, require_signals, select
 from oddspan.bench.suites import SUITES, WITH_CAUSES
-from oddspan.core.component import Component
 from oddspan.core.errors import InputError, unknown_name
 from oddspan.datasets import SignalSource
 from oddspan.metrics.catalog import check_metric_names
 from oddspan.pipeline.model import Model
 
-WHOLE_DATASET = "*"
-"""The signal of an explanation job that spans its dataset."""
+_WHOLE_DATASET = {"true": "all signals", "detected": "all signals, detected"}
+"""The signal of an explanation job that spans its dataset, by the ranges that it explains."""
 
 
 class Agenda:
@@ -55,7 +61,7 @@ class Agenda:
 
         shared = shared.leftovers()
         datasets = plan.datasets or _choices(self.suite.datasets)
-        task: Any = "detection" if plan.ranges == "detected" else "explanation"
+        task: Task = "detection" if plan.ranges == "detected" else "explanation"
         self._to_detect = (
             select(plan, datasets, "detection", shared, self.notes) if detectors else []
         )
@@ -69,14 +75,16 @@ class Agenda:
         self._digest = functools.cache(component_digest)
         self._fits = functools.cache(self._shared_fits)
 
-    def components(self) -> list[Component]:
-        """Every dataset, detector, rule and explainer that the jobs use."""
+    def own_files(self) -> dict[str, Path]:
+        """The user's source files that the jobs need, by their path below the import root."""
         parts = [pipeline.model(0, {}).parts for pipeline in self._pipelines]
-        return [
+        components = [
             *(one.dataset for one in self.selected),
             *(explainer for _, explainer in self._explainers),
             *(part for own in parts for part in (own.detector, own.threshold)),
         ]
+        sources = (file for one in components for file in outside_sources(one).items())
+        return {name: path for name, path in sources if is_users_own(path)}
 
     def jobs(self) -> Iterator[Job]:
         """All jobs, those on the most data first."""
@@ -90,13 +98,10 @@ class Agenda:
         found: dict[tuple[str, str], dict[str, str | None]] = {}
         for kind, chosen in (("detection", self._to_detect), ("explanation", self._to_explain)):
             for one in chosen:
-                names = [WHOLE_DATASET, *(source.name for source in one.present)]
+                names = [*_WHOLE_DATASET.values(), *(source.name for source in one.present)]
                 found[kind, one.label] = dict.fromkeys(names)
         for kind, case in self._cases:
-            names = [source.name for source in case.sources]
-            found[kind, case.dataset] |= dict(zip(names, case.digests, strict=True))
-            if kind == "explanation":
-                found[kind, case.dataset][WHOLE_DATASET] = digest(*case.digests)
+            found[kind, case.dataset] |= self._signals(kind, case)
         return found
 
     @functools.cached_property
@@ -116,6 +121,12 @@ class Agenda:
     def _case(self, one: Selected, sources: Sequence[SignalSource]) -> Case:
         owner = digest(one.dataset.name, self._digest(one.dataset))
         return Case.of(one.label, sources, owner, self._file_digest)
+
+    def _signals(self, kind: str, case: Case) -> dict[str, str]:
+        """The names that a case has in results, each with the hash of its data."""
+        if kind == "detection" or self._ranks_causes(case.sources[0].dataset):
+            return dict(zip((source.name for source in case.sources), case.digests, strict=True))
+        return {_WHOLE_DATASET[self.plan.ranges]: digest(*case.digests)}
 
     def _ranks_causes(self, dataset: str) -> bool:
         known = dataset in WITH_CAUSES or self.suite_name == "root-cause"
@@ -162,9 +173,7 @@ class Agenda:
     def _explanation_jobs(self, case: Case, seed: int) -> Iterator[Job]:
         first, detected = case.sources[0], self.plan.ranges == "detected"
         causes = self._ranks_causes(first.dataset)
-        signal, data = (
-            (first.name, case.digests[0]) if causes else (WHOLE_DATASET, digest(*case.digests))
-        )
+        [(signal, data)] = self._signals("explanation", case).items()
         for label, plain in self._explainers:
             explainer = with_settings(plain, {"seed": seed})
             models: dict[str, tuple[str, Model | None]] = {"": ("", None)}

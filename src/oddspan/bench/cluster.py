@@ -6,14 +6,13 @@ import uuid
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
 from oddspan.bench.environment import describe_machine
 from oddspan.bench.executors import SandboxPool
-from oddspan.bench.identity import code_digest, is_users_own
+from oddspan.bench.identity import code_digest
 from oddspan.bench.jobs import Job, Outcome
 from oddspan.bench.stages import Stopwatch
 from oddspan.core.errors import OddspanError, require_extra
@@ -36,12 +35,13 @@ class ClusterExecutor:
     """Hands jobs to a running scheduler, which gives a lost worker's jobs to another."""
 
     def __init__(
-        self, address: str, modules: list[ModuleType], seconds: float, megabytes: float | None
+        self, address: str, own_files: dict[str, Path], seconds: float, megabytes: float | None
     ) -> None:
         require_extra("cluster", "distributed")
         from distributed import Client
 
-        self._terms = _Terms(uuid.uuid4().hex, code_digest(), seconds, megabytes, _sources(modules))
+        sources = {name: path.read_bytes() for name, path in own_files.items()}
+        self._terms = _Terms(uuid.uuid4().hex, code_digest(), seconds, megabytes, sources)
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -87,19 +87,6 @@ def _pass_on(remote: Any, future: Future[Outcome]) -> None:
         future.set_result(Outcome(failure=Stopwatch().failure_from(error)))
     except (Exception, CancelledError) as error:
         future.set_exception(OddspanError(f"The cluster could not run a job: {error}"))
-
-
-def _sources(modules: list[ModuleType]) -> dict[str, bytes]:
-    """The user's own modules, whole packages included, by their path below the import root."""
-    files = {}
-    for module in modules:
-        if is_users_own(module) and module.__name__ != "__main__":
-            path = Path(module.__file__ or "")
-            root = path.parents[module.__name__.count(".") + (path.stem == "__init__")]
-            top = root / module.__name__.partition(".")[0]
-            for file in [path] if path.parent == root else top.rglob("*.py"):
-                files[file.relative_to(root).as_posix()] = file.read_bytes()
-    return files
 
 
 _pools: dict[str, tuple[SandboxPool, tempfile.TemporaryDirectory[str]]] = {}

@@ -4,8 +4,10 @@ import functools
 import os
 import pickle
 import queue
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
@@ -54,7 +56,7 @@ class SandboxPool:
         for sandbox in self._sandboxes:
             self._idle.put(sandbox)
 
-    def run(self, job: bytes, paths: tuple[str, ...] = ()) -> Outcome:
+    def run(self, job: bytes, paths: tuple[str, ...]) -> Outcome:
         """Run a pickled job, with ``paths`` searched first for modules."""
         sandbox = self._idle.get()
         try:
@@ -80,13 +82,18 @@ class SandboxPool:
 class LocalExecutor:
     """Runs jobs on this machine, with its cores shared out among the workers."""
 
-    def __init__(self, workers: int, seconds: float, megabytes: float | None) -> None:
+    def __init__(
+        self, workers: int, own_files: dict[str, Path], seconds: float, megabytes: float | None
+    ) -> None:
         self.slots = workers
+        # A module may have been loaded by its path, from a folder that is not searched.
+        roots = {str(path.parents[name.count("/")]) for name, path in own_files.items()}
+        self._paths = tuple(sorted(roots - set(sys.path)))
         self._pool = SandboxPool(workers, max(usable_cores() // workers, 1), seconds, megabytes)
         self._threads = ThreadPoolExecutor(workers)
 
     def submit(self, job: Job) -> Future[Outcome]:
-        return self._threads.submit(self._pool.run, cloudpickle.dumps(job))
+        return self._threads.submit(self._pool.run, cloudpickle.dumps(job), self._paths)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

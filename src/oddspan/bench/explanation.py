@@ -9,6 +9,7 @@ import pandas as pd
 from oddspan.bench.detection import fit
 from oddspan.bench.jobs import Job, Measured, Outcome
 from oddspan.bench.stages import Stopwatch, method_seconds
+from oddspan.core.errors import InputError
 from oddspan.core.events import spans_of, times_to_spans
 from oddspan.core.types import Floats, Ints
 from oddspan.datasets import Signal
@@ -92,6 +93,11 @@ class RootCauseJob(ExplanationJob):
     def run(self, watch: Stopwatch) -> Outcome:
         [(signal, model)] = self._with_models(watch)
         series, truth = signal.test, signal.truth
+        if len(truth) and "channels" not in truth:
+            raise InputError(
+                f"The anomalies of {signal.name} name no causes. "
+                f"List them in a column channels of {signal.name}.truth.csv."
+            )
         spans = times_to_spans(series.times, truth)
         causes = truth["channels"].tolist() if len(truth) else []
         known = [row for row, names in enumerate(causes) if names and spans[row, 0] < spans[row, 1]]

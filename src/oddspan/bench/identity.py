@@ -1,12 +1,12 @@
 """Hashes of data, settings and code: what decides whether a stored result still holds."""
 
+import ast
 import functools
 import hashlib
-import inspect
 import json
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,7 +17,6 @@ from oddspan.core.component import Component
 
 _PACKAGE = Path(__file__).parents[1]
 _WITHOUT_EFFECT_ON_RESULTS = ("api", "cli", "report")
-_INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 
 
 def digest(*parts: Any) -> str:
@@ -45,50 +44,68 @@ def code_digest() -> str:
 
 
 def component_digest(component: Component) -> str:
-    """The hash of a component's class, its settings and, if it is not ours, its source."""
+    """The hash of a component's class and settings and, if it is not ours, all else it holds."""
     cls = type(component)
-    code = [_code_of(module, cls) for module in outside_modules([component])]
+    code: list[Any] = [file_digest(path) for _, path in sorted(outside_sources(component).items())]
+    if not _is_ours(cls.__module__):
+        # A dataset's folder may move. Its files are hashed by content.
+        code.append({name: value for name, value in vars(component).items() if name != "folder"})
+        if "<locals>" in cls.__qualname__ or _source_of(sys.modules.get(cls.__module__)) is None:
+            # No file settles what this class is, as in a notebook. Its pickle holds its code.
+            code.append(cls)
     return digest(cls.__module__, cls.__qualname__, component.settings, code)
 
 
-def outside_modules(components: Iterable[Component]) -> list[ModuleType]:
-    """The modules, other than ours, that define components, and the user's own that those use."""
-    waiting: list[Any] = []
-    for component in components:
-        waiting += [cls for cls in type(component).__mro__ if issubclass(cls, Component)]
-        for value in component.settings.values():
-            is_address = isinstance(value, str) and ":" in value
-            waiting += [sys.modules.get(value.rpartition(":")[0]) if is_address else type(value)]
-    found: dict[str, ModuleType] = {}
+def outside_sources(component: Component) -> dict[str, Path]:
+    """The files that define a component, but for ours, by their path below the import root.
+
+    The imports of the user's own files are followed. Those of installed packages are not.
+    """
+    classes = [cls for cls in type(component).__mro__ if issubclass(cls, Component)]
+    classes += [type(value) for value in component.settings.values()]
+    waiting = []
+    for name in {cls.__module__ for cls in classes if not _is_ours(cls.__module__)}:
+        if path := _source_of(sys.modules.get(name)):
+            waiting.append((path.parents[name.count(".") + (path.stem == "__init__")], path))
+    found: dict[str, Path] = {}
     while waiting:
-        module = _home(waiting.pop())
-        if module is None or module.__name__ in found:
-            continue
-        found[module.__name__] = module
-        if is_users_own(module):
-            waiting += [home for home in map(_home, vars(module).values()) if is_users_own(home)]
-    return [found[name] for name in sorted(found)]
+        root, path = waiting.pop()
+        if (relative := path.relative_to(root).as_posix()) not in found:
+            found[relative] = path
+            if is_users_own(path) and path.suffix == ".py":
+                waiting += _imported_by(path, root)
+    return found
 
 
-def is_users_own(module: ModuleType | None) -> bool:
-    """Whether a module is a file outside the standard library and the installed packages."""
-    path = _source_of(module)
-    return path is not None and not any(map(path.is_relative_to, _INSTALLED))
+def is_users_own(path: Path) -> bool:
+    """Whether a path lies outside the standard library and the installed packages."""
+    installed = {"site-packages", "dist-packages"} & set(path.parts)
+    return not (installed or path.is_relative_to(sysconfig.get_path("stdlib")))
 
 
-def _home(value: Any) -> ModuleType | None:
-    name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
-    if not isinstance(name, str) or name.partition(".")[0] in ("oddspan", "builtins"):
-        return None
-    return sys.modules.get(name)
+def _imported_by(path: Path, root: Path) -> Iterator[tuple[Path, Path]]:
+    """The user's files that a file imports, with the packages that hold it and them."""
+    package = path.parent.relative_to(root).parts
+    names = [package]
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            names += [tuple(alias.name.split(".")) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) - node.level + 1] if node.level else ()
+            base += tuple(node.module.split(".")) if node.module else ()
+            names += [(*base, alias.name) for alias in node.names]
+    roots = [root, *filter(is_users_own, (Path(entry).absolute() for entry in sys.path))]
+    for parts in {name[: end + 1] for name in names for end in range(len(name))}:
+        files = "/".join(parts) + ".py", "/".join(parts) + "/__init__.py"
+        places = [(home, home / file) for home in roots for file in files]
+        if not _is_ours(parts[0]):
+            yield from [place for place in places if place[1].is_file()][:1]
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "oddspan"
 
 
 def _source_of(module: ModuleType | None) -> Path | None:
     file = getattr(module, "__file__", None)
-    return Path(file) if file and Path(file).is_file() else None
-
-
-def _code_of(module: ModuleType, cls: type) -> str:
-    path = _source_of(module)
-    # A class from a notebook has no file. Its pickle holds its code.
-    return digest(cls) if path is None else file_digest(path)
+    return Path(file).absolute() if file and Path(file).is_file() else None

@@ -1,18 +1,14 @@
 """Tables of detectors: by dataset, overall, by anomaly type and over threshold rules."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
 from oddspan.bench import statistics as stats
 from oddspan.metrics.catalog import NAMES, OF_SCORES
-from oddspan.metrics.ranges import LEVELS
 
 BASELINE = "arima"
 """OrionBench counts the datasets on which a pipeline beats this one."""
 
-_RANGE_FIGURES = [f"{level}_{part}" for level in LEVELS for part in ("precision", "recall", "f1")]
 _LEADING = ["f1", "precision", "recall", "normal_flagged", "weighted_f1", "point_f1"]
 
 
@@ -66,44 +62,6 @@ def leaderboards(
         f1 = counted.pivot(index="dataset", columns="pipeline", values="f1")
         board["wins"] = f1.gt(f1[BASELINE], axis=0).sum()
     return board.reset_index(), each
-
-
-def by_type(
-    results: pd.DataFrame, parts: pd.DataFrame, type_names: Mapping[str, Mapping[int, str]]
-) -> pd.DataFrame:
-    """AD1 to AD4 and delay for each type and for "all", at global, application and trace level.
-
-    ``parts`` holds each job's sums by type. Precision is never by type. The lower levels are plain
-    means over the groups that have the type.
-    """
-    names = [*_RANGE_FIGURES, "delay"]
-    shared = results.drop(columns=[name for name in parts if name not in ("job", "type")])
-    typed = shared.merge(parts.drop_duplicates(["job", "type"]), on="job")
-    typed["type"] = [
-        type_names[dataset].get(kind, str(kind))
-        for dataset, kind in zip(typed["dataset"], typed["type"], strict=True)
-    ]
-    tables = []
-    keys = ["pipeline", "dataset", "iteration"]
-    levels = {"global": [], "application": ["application"], "trace": ["signal"]}
-    if not results["application"].any():
-        del levels["application"]
-    for level, group in levels.items():
-        every = stats.sums_by(results, [*keys, *group], names)
-        sums = stats.sums_by(typed, [*keys, *group, "type"], names).reset_index("type")
-        # Predictions in traces without the type count against its precision too.
-        predicted = [key for key in every if "precision" in key or key == "predicted_ranges"]
-        sums[predicted] = every[predicted].loc[sums.index].to_numpy()
-        sums = pd.concat([sums, every.assign(type="all")]).set_index("type", append=True)
-        columns = stats.arrays(sums)
-        each = pd.DataFrame({name: stats.pooled(name, columns) for name in names}, sums.index)
-        by = ["pipeline", "dataset", "type"]
-        table = each.groupby(by).mean()
-        ranges = sums["real_ranges"].groupby([*by, "iteration"]).sum().groupby(by).max()
-        table.insert(0, "ranges", ranges.astype(int))
-        table.insert(0, "level", level)
-        tables.append(table.reset_index())
-    return pd.concat(tables, ignore_index=True)
 
 
 def over_thresholds(board: pd.DataFrame, results: pd.DataFrame, headline: str) -> pd.DataFrame:

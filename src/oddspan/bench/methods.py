@@ -73,7 +73,12 @@ class Pipeline:
     def model(self, seed: int, published: Mapping[str, Any]) -> Model:
         """An unfitted model. The user's settings win over a suite's published ones."""
         fitting = SharedSettings(published).take("", _setting_names(self.detector, self.settings))
-        return Model(self.detector.name, **fitting | self.settings, seed=seed, explainer=None)
+        settings = fitting | self.settings | {"explainer": None}
+        model = Model(self.detector.name, **settings)
+        # A setting rebuilds the detector, and an instance that the user gave should stay as it is.
+        if model.parts.detector.seed == seed:
+            return model
+        return Model(self.detector.name, **settings, seed=seed)
 
 
 def entrants(choices: Iterable[Choice], registry: Registry[Any], folder: Path) -> Iterator[Entrant]:
@@ -81,7 +86,7 @@ def entrants(choices: Iterable[Choice], registry: Registry[Any], folder: Path) -
     for choice in choices:
         name = choice.name
         if isinstance(name, str):
-            short_name, name = name.rpartition(":")[2], located(name, folder)
+            short_name, name = name, located(name, folder)
         else:
             cls = type(name) if isinstance(name, Component) else name
             short_name = registry.name_of(cls).rpartition(":")[2]
@@ -143,7 +148,8 @@ def explainers_of(
 
 
 def with_settings(explainer: Explainer, settings: Mapping[str, Any]) -> Explainer:
-    return type(explainer)(**explainer.settings | dict(settings))
+    changed = explainer.settings | dict(settings)
+    return explainer if changed == explainer.settings else type(explainer)(**changed)
 
 
 def require_distinct(kind: str, labels: Iterable[str]) -> None:

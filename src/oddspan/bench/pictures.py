@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load, save
 
-from oddspan.core.types import Floats, Ints
+from oddspan.core.types import Ints
 from oddspan.datasets import Signal
 from oddspan.pipeline.result import Result
+from oddspan.prepare.thinning import extremes
 
-BUCKETS = 1000
+MOST_POINTS = 2000
 MOST_CHANNELS = 8
 _SEPARATOR = "\0"
 
@@ -20,7 +21,7 @@ _SEPARATOR = "\0"
 class Picture:
     """One job's signal and what it found, in the signal's own time.
 
-    Long series keep the lowest and the highest row of each of ``BUCKETS`` stretches.
+    A long series is thinned to about ``MOST_POINTS`` rows, which keep its spikes.
     """
 
     channels: dict[str, pd.Series]
@@ -31,19 +32,6 @@ class Picture:
     """``score`` and ``threshold`` by time. Empty if the job failed."""
     events: pd.DataFrame
     """``start``, ``end`` and ``score``. Empty if the job failed."""
-
-
-def extremes(values: Floats) -> Ints:
-    """The rows to keep of one channel, so that no spike is lost."""
-    if len(values) <= 2 * BUCKETS:
-        return np.arange(len(values))
-    width = -(-len(values) // BUCKETS)
-    buckets = np.pad(values, (0, -len(values) % width), mode="edge").reshape(-1, width)
-    missing = np.isnan(buckets)
-    lowest = np.where(missing, np.inf, buckets).argmin(axis=1)
-    highest = np.where(missing, -np.inf, buckets).argmax(axis=1)
-    starts = np.arange(len(buckets)) * width
-    return np.unique(np.r_[0, starts + lowest, starts + highest, len(values) - 1])
 
 
 def pack_signal(signal: Signal) -> bytes:
@@ -60,7 +48,7 @@ def pack_signal(signal: Signal) -> bytes:
     }
     times = _raw(series.times, series.times)
     for place, column in enumerate(columns):
-        rows = order[extremes(series.values[order, column])]
+        rows = order[extremes(series.values[order, column], MOST_POINTS)]
         arrays |= {f"times {place}": times[rows], f"values {place}": series.values[rows, column]}
     return _pack(arrays)
 
@@ -70,7 +58,7 @@ def pack_result(result: Result) -> bytes:
     like = result.series.times
     times = _raw(like, like)
     order = np.argsort(times, kind="stable")
-    rows = order[extremes(result.scores[order])]
+    rows = order[extremes(result.scores[order], MOST_POINTS)]
     return _pack(
         {
             "times": times[rows],
@@ -125,5 +113,5 @@ def _telling_columns(signal: Signal) -> Ints:
     if values.shape[1] <= MOST_CHANNELS or odd.all() or not odd.any():
         return np.arange(values.shape[1])[:MOST_CHANNELS]
     normal, anomalous = pd.DataFrame(values[~odd]), pd.DataFrame(values[odd])
-    distance = (anomalous - normal.mean()).abs().mean() / (normal.std() + anomalous.std())
+    distance = (anomalous - normal.mean()).abs().mean() / normal.std()
     return np.sort(np.argsort(-distance.fillna(0).to_numpy(), kind="stable")[:MOST_CHANNELS])

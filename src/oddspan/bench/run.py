@@ -1,33 +1,20 @@
 """A run folder, read-only: its results, its tables and its record."""
 
-import itertools
-import json
 import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from safetensors.numpy import load
 
-from oddspan.bench import explainer_tables, leaderboard
+from oddspan.bench import anomaly_types, explainer_tables, leaderboard
 from oddspan.bench.columns import detection_table
-from oddspan.bench.detection import grid_and_scores
 from oddspan.bench.explanation import FALSE_ALARM
-from oddspan.bench.pictures import Picture, unpack
-from oddspan.bench.schema import STORE_NAME, connect
+from oddspan.bench.pictures import Picture
+from oddspan.bench.reader import Reader
 from oddspan.bench.suites import SUITES
 from oddspan.core.errors import InputError, counted, listed
-
-_JOINED = "entries JOIN results ON result = id"
-_NAMES = ("dataset", "pipeline", "signal", "iteration", "job", "status")
-_SELECTED = "dataset, pipeline, signal, seed, id, status"
-_IN_ORDER = "ORDER BY dataset, pipeline, signal, seed"
-_ROWS_AT_ONCE = 2000
 
 
 class Run:
@@ -35,21 +22,17 @@ class Run:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
-        self.sessions: list[dict[str, Any]] = [
-            json.loads(record)
-            for (record,) in self._read("SELECT record FROM sessions ORDER BY rowid")
-        ]
+        self._reader = Reader(self.folder)
+        self.sessions = self._reader.sessions()
         """For each time the run was started: ``run_id``, ``started``, ``plan`` and ``machines``."""
         if not self.sessions:
             raise InputError(f"{folder} holds no results yet.")
         self.suite: str = self.sessions[0]["suite"]
         self.headline = SUITES[self.suite].headline
         """The figure from which the detectors' ``score`` is made."""
-        self._datasets = {
-            label: facts
-            for session in self.sessions
-            for label, facts in session["datasets"].items()
-        }
+        self._datasets: dict[str, dict[str, Any]] = {}
+        for session in self.sessions:
+            self._datasets |= session["datasets"]
 
     @property
     def results(self) -> pd.DataFrame:
@@ -64,11 +47,17 @@ class Run:
 
     @cached_property
     def detection_results(self) -> pd.DataFrame:
-        return detection_table(self._results("detection"))
+        return detection_table(self._reader.results("detection"))
+
+    @cached_property
+    def ranked_datasets(self) -> list[str]:
+        """Those that detectors are ranked on. Synthetic ones count only if there are no others."""
+        present = list(self.detection_results.get("dataset", pd.Series()).unique())
+        return [label for label in present if not self._datasets[label]["synthetic"]] or present
 
     @property
     def detector_leaderboard(self) -> pd.DataFrame:
-        """Means over datasets. Synthetic ones count only if there are no others."""
+        """Means over the ranked datasets."""
         return self._leaderboards[0]
 
     @property
@@ -78,45 +67,34 @@ class Run:
     @cached_property
     def by_type(self) -> pd.DataFrame:
         """AD1 to AD4 by anomaly type and level, for the datasets that have types."""
-        results = self.detection_results
         typed = [label for label, facts in self._datasets.items() if len(facts["type_names"]) > 1]
-        parts = self._parts("detection", typed)
+        parts, results = self._reader.parts("detection", typed), self.detection_results
         if parts.empty:
             return parts
-        sums = parts.drop(columns=[name for name in _NAMES if name != "job"])
-        names = {label: self.type_names(label) for label in typed}
-        return leaderboard.by_type(results[results["dataset"].isin(typed)], sums, names)
+        table = anomaly_types.by_type(results[results["dataset"].isin(typed)], parts, self.scores)
+        return self._with_type_names(table)
 
     @cached_property
     def over_thresholds(self) -> pd.DataFrame:
         """The headline figure's median and oracle best, for each detector with several rules."""
-        board = self.detector_leaderboard
-        return (
-            board
-            if board.empty
-            else leaderboard.over_thresholds(board, self.results, self.headline)
-        )
+        if (board := self.detector_leaderboard).empty:
+            return board
+        return leaderboard.over_thresholds(board, self.detection_results, self.headline)
 
     @cached_property
     def explanation_results(self) -> pd.DataFrame:
         """A row for each explanation job, with the means of its anomalies' figures."""
-        jobs, anomalies = self._results("explanation"), self.explanations
-        if anomalies.empty:
-            return jobs
-        figures = [name for name in explainer_tables.FIGURES if name in anomalies]
-        return jobs.join(anomalies.groupby("job")[figures].mean(), on="job")
+        return explainer_tables.by_job(self._reader.results("explanation"), self.explanations)
 
     @cached_property
     def explanations(self) -> pd.DataFrame:
         """A row for each explainer, anomaly and seed: its sentence and its figures."""
-        table = self._parts("explanation", list(self._datasets))
+        table = self._reader.parts("explanation", self._datasets)
         if table.empty:
             return table
-        jobs = self._results("explanation").drop_duplicates("job").set_index("job")
-        names = {label: self.type_names(label) for label in self._datasets}
-        pairs = zip(table["dataset"], table["type"], strict=True)
-        table["type"] = [names[dataset].get(kind, str(kind)) for dataset, kind in pairs]
-        return table.drop(columns="status").join(jobs[["ranges", "scaling"]], on="job")
+        jobs = self._reader.results("explanation").drop_duplicates("job").set_index("job")
+        table = table.drop(columns="status").join(jobs[["ranges", "scaling"]], on="job")
+        return self._with_type_names(table)
 
     @cached_property
     def explanations_by_type(self) -> pd.DataFrame:
@@ -126,68 +104,31 @@ class Run:
     @cached_property
     def explainer_leaderboard(self) -> pd.DataFrame:
         """A row for each dataset and explainer."""
-        typed = self.explanations_by_type
-        return typed if typed.empty else explainer_tables.leaderboard(typed, self.explanations)
+        if (typed := self.explanations_by_type).empty:
+            return typed
+        return explainer_tables.leaderboard(typed, self.explanations, self.explanation_results)
 
     @cached_property
     def failures(self) -> pd.DataFrame:
         """A row for each failed job, with its ``stage``, that stage's time and its traceback."""
-        query = f"SELECT {_SELECTED}, figures, traceback FROM {_JOINED} WHERE status != 'OK'"
-        told = ("stage", "stage_seconds", "error")
-        rows = [
-            (*names, *map(json.loads(figures).get, told), traceback)
-            for *names, figures, traceback in self._read(f"{query} {_IN_ORDER}")
-        ]
-        return pd.DataFrame(rows, columns=[*_NAMES, *told, "traceback"]).drop(columns="status")
+        return self._reader.failures()
 
     @cached_property
     def coverage(self) -> pd.DataFrame:
         """For each dataset: how many ``signals`` ran, ``of`` how many, and if it is synthetic."""
-        tables = [table for table in (self.detection_results, self.explanations) if len(table)]
-        pairs = {
-            pair for table in tables for pair in zip(table["dataset"], table["signal"], strict=True)
-        }
-        counts = pd.Series([dataset for dataset, _ in pairs]).value_counts().sort_index()
+        columns = ["dataset", "signal"]
+        tables = self.detection_results, self.explanations
+        signals = pd.concat([table.reindex(columns=columns) for table in tables])
         rows = [
             (label, count, self._datasets[label]["size"], self._datasets[label]["synthetic"])
-            for label, count in counts.items()
+            for label, count in signals.groupby("dataset")["signal"].nunique().items()
         ]
         return pd.DataFrame(rows, columns=["dataset", "signals", "of", "synthetic"])
 
     @cached_property
     def notes(self) -> list[str]:
         """What a reader of the tables must know."""
-        notes, coverage = [], self.coverage
-        partial = coverage[coverage["signals"] < coverage["of"]].itertuples()
-        if parts := [f"{row.dataset} {row.signals:,} of {row.of:,}" for row in partial]:
-            notes.append(f"Signals in this run: {listed(parts, 20)}.")
-        if synthetic := coverage["dataset"][coverage["synthetic"].astype(bool)].tolist():
-            left_out = (
-                "" if len(synthetic) == len(coverage) else ", left out of the detectors' means"
-            )
-            notes.append(f"Synthetic anomalies{left_out}: {listed(synthetic)}.")
-        for kind, table in (
-            ("Detection", self.detection_results),
-            ("Explanation", self.explanations),
-        ):
-            if len(table) and (own := table["dataset"][table["scaling"] == "trace"].unique()).size:
-                notes.append(f"{kind} on {listed(own)} scales each trace by its own test rows too.")
-        if len(self.detector_leaderboard) and self.detector_leaderboard["signals"].nunique() > 1:
-            notes.append("The detectors ran on different signals, so their means differ in kind.")
-        if len(self.over_thresholds):
-            notes.append(
-                "The best of several threshold rules is an oracle: it takes the labels to pick."
-            )
-        if len(self.failures):
-            first = self.failures.iloc[0]
-            notes.append(
-                f"{counted(len(self.failures), 'job')} failed, first {first['pipeline']} on "
-                f"{first['signal']}: {first['error']}"
-            )
-        [(pending,)] = self._read(
-            "SELECT count(*) FROM entries WHERE result NOT IN (SELECT id FROM results)"
-        )
-        return notes + [f"Unfinished: {counted(pending, 'result')} still to come."] * bool(pending)
+        return [*self._notes_on_data(), *self._notes_on_jobs()]
 
     def type_names(self, dataset: str) -> dict[int, str]:
         """The name of each anomaly type of a dataset."""
@@ -196,77 +137,50 @@ class Run:
 
     def picture(self, job: str) -> Picture | None:
         """A detection job's signal, truth, scores and events. None if its data was unreadable."""
-        query = (
-            f"SELECT pictures.picture, results.picture FROM {_JOINED} JOIN pictures USING (data)"
-        )
-        found = list(self._read(f"{query} WHERE id = ? LIMIT 1", job))
-        return unpack(*found[0]) if found else None
+        return self._reader.picture(job)
 
     def scores(self, job: str) -> pd.DataFrame:
         """The ``score`` and ``label`` of every row of a detection job's signal, in time order."""
-        query = f"SELECT signal, scores FROM {_JOINED} JOIN fits USING (job) WHERE id = ? LIMIT 1"
-        for signal, blob in list(self._read(query, job)):
-            kept = load(blob)
-            grid, scores = grid_and_scores(kept, signal)
-            labels = kept[f"labels {signal}"][grid.order].astype(np.int64)
-            return pd.DataFrame({"score": scores[grid.slots], "label": labels})
-        raise InputError(f"{self.folder} holds no scores of a job {job}.")
-
-    def entry(self, job: str) -> dict[str, Any]:
-        """The names of the job whose id begins with ``job``, and the ``plan`` that asked for it."""
-        query = f"SELECT {_SELECTED}, session FROM {_JOINED} WHERE substr(id, 1, ?) = ? GROUP BY id"
-        found = list(self._read(f"{query} LIMIT 2", len(job), job))
-        if len(found) != 1:
-            raise InputError(
-                f"{'Several jobs' if found else 'No job'} of {self.folder} "
-                f"{'begin' if found else 'begins'} with {job!r}. See the column job of results.csv."
-            )
-        *names, run_id = found[0]
-        plan = next(session["plan"] for session in self.sessions if session["run_id"] == run_id)
-        return dict(zip(_NAMES, names, strict=True), plan=plan)
+        return self._reader.scores(job)
 
     def __repr__(self) -> str:
         return f"<Run of {self.suite} in {self.folder}: {counted(len(self.results), 'result')}>"
 
     @cached_property
     def _leaderboards(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        results = self.detection_results
-        if results.empty:
+        if self.detection_results.empty:
             return pd.DataFrame(), pd.DataFrame()
-        present = list(results["dataset"].unique())
-        real = [label for label in present if not self._datasets[label]["synthetic"]]
-        return leaderboard.leaderboards(results, self.headline, real or present)
+        return leaderboard.leaderboards(self.detection_results, self.headline, self.ranked_datasets)
 
-    def _results(self, kind: str) -> pd.DataFrame:
-        query = f"SELECT {_SELECTED}, labels, figures FROM {_JOINED} WHERE kind = ? {_IN_ORDER}"
-        return _table(
-            dict(zip(_NAMES, names, strict=True)) | json.loads(labels) | json.loads(figures)
-            for *names, labels, figures in self._read(query, kind)
-        )
+    def _with_type_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        names = {label: self.type_names(label) for label in self._datasets}
+        pairs = zip(table["dataset"], table["type"], strict=True)
+        return table.assign(type=[names[dataset].get(kind, str(kind)) for dataset, kind in pairs])
 
-    def _parts(self, kind: str, datasets: list[str]) -> pd.DataFrame:
-        query = (
-            f"SELECT {_SELECTED}, parts FROM {_JOINED} WHERE kind = ? AND dataset = ? {_IN_ORDER}"
-        )
-        return _table(
-            dict(zip(_NAMES, names, strict=True)) | part
-            for dataset in datasets
-            for *names, parts in self._read(query, kind, dataset)
-            for part in json.loads(parts)
-        )
+    def _notes_on_data(self) -> Iterator[str]:
+        coverage = list(self.coverage.itertuples())
+        partial = [row for row in coverage if row.signals < row.of]
+        if parts := [f"{row.dataset} {row.signals:,} of {row.of:,}" for row in partial]:
+            yield f"Signals in this run: {listed(parts, 20)}."
+        if synthetic := [row.dataset for row in coverage if row.synthetic]:
+            apart = self.ranked_datasets and not set(synthetic) & set(self.ranked_datasets)
+            aside = ", left out of the detectors' means" if apart else ""
+            yield f"Synthetic anomalies{aside}: {listed(synthetic)}."
+        tables = {"Detection": self.detection_results, "Explanation": self.explanations}
+        for kind, table in tables.items():
+            if len(table) and len(own := table["dataset"][table["scaling"] == "trace"].unique()):
+                yield f"{kind} on {listed(own)} scales each trace by all its rows, test rows too."
 
-    def _read(self, query: str, *parameters: Any) -> Iterator[tuple[Any, ...]]:
-        path = self.folder / STORE_NAME
-        with closing(connect(path)) as connection:
-            try:
-                yield from connection.execute(query, parameters)
-            except sqlite3.DatabaseError as error:
-                raise InputError(f"Cannot read {path}: {error}.") from error
-
-
-def _table(records: Iterator[dict[str, Any]]) -> pd.DataFrame:
-    """In pieces, since a dictionary takes many times the memory of a row."""
-    pieces = []
-    while piece := list(itertools.islice(records, _ROWS_AT_ONCE)):
-        pieces.append(pd.DataFrame(piece))
-    return pd.concat(pieces, ignore_index=True) if pieces else pd.DataFrame()
+    def _notes_on_jobs(self) -> Iterator[str]:
+        if len(self.detector_leaderboard) and self.detector_leaderboard["signals"].nunique() > 1:
+            yield "The detectors ran on different signals, so their means are not comparable."
+        if len(self.over_thresholds):
+            yield "The best of several threshold rules is an oracle: picking it takes the labels."
+        if len(self.failures):
+            first = self.failures.iloc[0]
+            yield (
+                f"{counted(len(self.failures), 'job')} failed, first {first['pipeline']} on "
+                f"{first['signal']} of {first['dataset']}: {first['error']}"
+            )
+        if unfinished := self._reader.unfinished():
+            yield f"This run is unfinished, with {counted(unfinished, 'result')} to come."

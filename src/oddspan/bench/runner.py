@@ -11,7 +11,6 @@ from oddspan.bench.agenda import Agenda
 from oddspan.bench.environment import describe_machine
 from oddspan.bench.executors import Executor, LocalExecutor, execute
 from oddspan.bench.export import check_folder, export, set_aside
-from oddspan.bench.identity import outside_modules
 from oddspan.bench.jobs import Job
 from oddspan.bench.plan import Plan
 from oddspan.bench.run import Run
@@ -38,6 +37,8 @@ def run_plan(
 
     run_id = uuid.uuid4().hex[:10]
     executor, machines = _executor(agenda, workers, scheduler)
+    if not machines:
+        note(f"The scheduler at {scheduler} has no workers yet. Waiting for one.")
     limits = f"{plan.time_limit} {plan.memory_limit}"
     with closing(executor), writing(folder, run_id, limits) as store:
         if (earlier := store.earlier_suite()) not in (None, agenda.suite_name):
@@ -63,6 +64,9 @@ def run_plan(
                 advance(1)
         run = Run(folder)
         export(run)
+    if len(run.failures) >= len(run.results) > 0 and (run.failures["stage"] == "load").all():
+        reason = run.failures["error"].iloc[0].removeprefix("InputError: ")
+        raise InputError(f"No job could start. {reason}")
     return run
 
 
@@ -71,10 +75,10 @@ def _executor(
 ) -> tuple[Executor, list[dict[str, Any]]]:
     limits = agenda.plan.time_limit, agenda.plan.memory_limit
     if scheduler is None:
-        return LocalExecutor(workers, *limits), [describe_machine()]
+        return LocalExecutor(workers, agenda.own_files(), *limits), [describe_machine()]
     from oddspan.bench.cluster import ClusterExecutor
 
-    cluster = ClusterExecutor(scheduler, outside_modules(agenda.components()), *limits)
+    cluster = ClusterExecutor(scheduler, agenda.own_files(), *limits)
     return cluster, cluster.machines()
 
 

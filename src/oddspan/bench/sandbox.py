@@ -48,7 +48,7 @@ class Sandbox:
         self._closed = False
 
     def call(
-        self, call: Callable[[Stopwatch], Any], limits: Limits, paths: tuple[str, ...] = ()
+        self, call: Callable[[Stopwatch], Any], limits: Limits, paths: tuple[str, ...]
     ) -> tuple[Any, float]:
         """Give the function's value or a ``Failure``, and the process's peak memory in MB."""
         if self._closed:

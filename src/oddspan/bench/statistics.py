@@ -31,14 +31,8 @@ POOLED = tuple(ORION_NAMES.get(name, name) for name in POOLABLE if name != "norm
 def pooled(name: str, sums: Mapping[str, Any]) -> Any:
     """A figure from sums of ``terms``, which may be arrays."""
     if name in POOLED:
-        if any(np.ndim(v) for v in sums.values()):
-            keys = list(_sums_for(name))
-            return np.vectorize(
-                lambda *v: read_metric(_OUR_NAMES.get(name, name), dict(zip(keys, v))),
-                otypes=[float],
-            )(*(sums[k] for k in keys))
         return read_metric(_OUR_NAMES.get(name, name), sums)
-    return np.vectorize(ratio, otypes=[float])(sums[name], sums[f"{name} count"], np.nan)
+    return ratio(sums[name], sums[f"{name} count"], np.nan)
 
 
 def score(headline: str, sums: Mapping[str, Any]) -> Any:
@@ -76,11 +70,15 @@ def arrays(sums: pd.DataFrame) -> dict[str, Floats]:
     return {key: sums[key].to_numpy() for key in sums}
 
 
-def figures_by(results: pd.DataFrame, keys: Sequence[str], names: Sequence[str]) -> pd.DataFrame:
-    """The named figures of each group."""
-    sums = sums_by(results, keys, names)
+def figures(sums: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The named figures for each row of sums."""
     columns = arrays(sums)
     return pd.DataFrame({name: pooled(name, columns) for name in names}, sums.index)
+
+
+def figures_by(results: pd.DataFrame, keys: Sequence[str], names: Sequence[str]) -> pd.DataFrame:
+    """The named figures of each group."""
+    return figures(sums_by(results, keys, names), names)
 
 
 def resampled_sums(

@@ -28,9 +28,8 @@ def replay(
       python -m pdb -m oddspan replay runs/first 3f9c2a --in-process
     """
     from oddspan.bench.replay import replay as replay_job
-    from oddspan.bench.run import Run
 
-    again = replay_job(Run(run), job, in_process, **({"data": data.absolute()} if data else {}))
+    again = replay_job(run, job, in_process, **({"data": data.absolute()} if data else {}))
     entry, failure = again.entry, again.outcome.failure
     if again.changed:
         print_notes(["The data or the code have changed since this job first ran."])

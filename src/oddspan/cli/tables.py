@@ -8,7 +8,15 @@ from oddspan.metrics.catalog import OF_SCORES
 
 _OF_EXPLAINERS = (
     *("hit_rate_100", "hit_rate_150", "ndcg_100", "ndcg_150", "conciseness"),
-    *("ed1_f1", "ed1_stability", "ed2_f1", "ed2_concordance", "explained", "seconds"),
+    *(
+        "ed1_f1",
+        "ed1_stability",
+        "ed2_f1",
+        "ed2_concordance",
+        "explained",
+        "failure_rate",
+        "seconds",
+    ),
 )
 
 
