@@ -142,6 +142,10 @@ def test_another_encoding_must_be_named(saved, encoding, padding):
         ("a;b\n1,234;5,678\n", ("a", "b"), [[1.234, 5.678]]),
         ('a,note\n1,"two\nlines"\n2,x\n', ("a",), [[1], [2]]),
         ("a,tags\n1,x;y;z\n2,x;y\n", ("a",), [[1], [2]]),
+        ("a;b\n1,5;2.25\n2,5;3\n", ("a", "b"), [[1.5, 2.25], [2.5, 3]]),
+        ("ip,a\n192.168.100.101,1.234\n", ("a",), [[1.234]]),
+        ("Report\n\n1.5,2\n3,4\n", ("0", "1"), [[1.5, 2], [3, 4]]),
+        ("1,5\n2\n3,25\n", ("0",), [[1.5], [2], [3.25]]),
         ("time,400,500\n1,0.5,0.25\n2,1,2\n", ("400", "500"), [[0.5, 0.25], [1, 2]]),
     ],
 )
@@ -164,6 +168,8 @@ def test_floats_are_read_exactly(saved, separator):
         ('a\n"1,234"\n"2,500"\n', {"decimal": "."}, [1234, 2500]),
         ("t\ta\n1\t1,234\n2\t17\n", {"decimal": ","}, [1.234, 17]),
         ("t;a\n1;1.234\n2;987\n", {"decimal": ","}, [1234, 987]),
+        ("t;a\n1;1,234\n2;987\n", {"decimal": "."}, [1234, 987]),
+        ("a\n1,234\n987\n", {"decimal": "."}, [1234, 987]),
         ("t,a\n1,1,5\n2,2,5\n", None, None),
     ],
 )
@@ -185,6 +191,13 @@ def test_an_unclosed_quote_cannot_swallow_rows(saved):
     text = "a,note\n" + "1,x\n" * 400 + '2,"oops\n' + "3,y\n" * 400
     with pytest.raises(InputError, match="quote"):
         read_series(saved(text))
+
+
+def test_a_wide_file_with_a_stray_cell(saved):
+    frame = pd.DataFrame(np.arange(3000).reshape(20, 150) % 7).add_prefix("c").astype(object)
+    frame.iloc[15, 120] = "#REF!"
+    expected = frame.replace("#REF!", np.nan).to_numpy(dtype=float)
+    assert_array_equal(read_series(saved(frame.to_csv(index=False))).values, expected)
 
 
 def test_header_row_settles_a_header_of_numbers(saved):
@@ -303,6 +316,18 @@ def test_the_unpacked_limit_follows_the_packed_size():
     limits.check_unpacked(2 * 2**30, 100 * 2**20)
     with pytest.raises(InputError, match="unpacks"):
         limits.check_unpacked(2**30, 2**20)
+
+
+def test_rows_are_counted_before_they_are_padded(saved):
+    header = ",".join(f"c{column}" for column in range(19_000))
+    with pytest.raises(InputError, match="cells"):
+        read_series(saved(f"{header}\n" + "1\n" * 100_000))
+
+
+def test_json_past_its_limit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_JSON_BYTES", 10)
+    with pytest.raises(InputError, match="limit for JSON"):
+        read_series(saved(SPELLINGS["json lines"]))
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_CHANNELS", "MAX_CELLS"])

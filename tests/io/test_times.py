@@ -82,6 +82,7 @@ def test_dates_that_never_settle_day_against_month():
         (["2026-01-01", "2026-02-30", "2026-03-01"], "row 2 has '2026-02-30'"),
         (["2026-01-01", None, "2026-03-01"], "row 2 has no time"),
         (["2026-01-01 00:00Z", "2026-01-01 01:00"], "offset"),
+        (["59:58.5", "00:01.5"], "59:58.5.*--time-column"),
         (["3. März 2026", "4. März 2026"], "3. März 2026.*--time-column"),
     ],
 )
@@ -174,6 +175,26 @@ def test_a_channel_is_not_taken_for_time(column):
     series = read_series(pd.DataFrame({**first, **column, "b": VALUES}))
     assert set(column) < set(series.channels)
     assert isinstance(series.times, pd.RangeIndex)
+
+
+def test_shuffled_numbers_are_the_time_and_readings_need_a_word():
+    rng = np.random.default_rng(0)
+    shuffled = rng.permutation(np.arange(200_000) + rng.uniform(-0.1, 0.1, 200_000))
+    assert (times_of(shuffled, "t") == shuffled).all()
+    with pytest.raises(InputError, match="--time-column time, or --time-column none"):
+        times_of(rng.lognormal(size=100), "time")
+
+
+def test_column_order_does_not_hide_the_time():
+    epochs = TIMES.as_unit("s").asi8
+    assert list(read_series({"value": VALUES, "recorded": epochs}).times) == list(epochs)
+
+
+def test_a_spreadsheet_that_saved_its_dates_as_numbers(saved):
+    text = "timestamp,a\n" + "".join(f"{46093 + hour / 24:.10f},1\n" for hour in range(8))
+    assert list(read_series(saved(text)).times) == list(
+        pd.date_range(TIMES[0], periods=8, freq="h")
+    )
 
 
 def test_the_time_column_can_be_named_or_refused():

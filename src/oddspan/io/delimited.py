@@ -76,7 +76,7 @@ def read_delimited(
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
     """A frame that takes over the table's memory. The table cannot be used afterwards."""
-    frame = table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
+    frame = table.to_pandas(split_blocks=True, self_destruct=True, date_as_object=False)
     pa.default_memory_pool().release_unused()
     return frame
 
@@ -94,10 +94,11 @@ def find_separator(lines: list[str]) -> str:
             shares[separator] = sum(map(is_value, cells)) / max(1, len(cells))
     whole = [line.strip().strip('"') for line in late]
     values = sum(map(is_value, whole))
-    if list(shares) == [","] and "," not in filled[0] and not is_value(filled[0].strip()):
-        headed = not any("," in line and not is_value(line.strip()) for line in filled[:20])
-        if headed and 2 * values > len(whole):
-            return ";"  # One column of numbers with decimal commas.
+    with_commas = [line.strip().strip('"') for line in filled if "," in line][:50]
+    if set(shares) <= {","} and with_commas and all(map(is_value, with_commas)):
+        bare = [line.strip() for line in filled[:20] if "," not in line]
+        if "," not in filled[0] or any(map(is_value, bare)):
+            return "\t"  # One column, of numbers with commas in them.
     if shares:
         return max(shares, key=shares.__getitem__)
     spaced = sum(len(line.split()) > 1 and any(map(is_value, line.split())) for line in whole)
@@ -107,15 +108,16 @@ def find_separator(lines: list[str]) -> str:
 def find_decimal(rows: list[list[str]], separator: str) -> str | None:
     """The decimal mark of the rows. Semicolons between fields speak for decimal commas."""
     cells = [cell for row in rows for cell in row][:3000]
-    if (mark := decimal_mark(cells)) or separator != ";":
+    if (mark := decimal_mark(cells)) or separator in ", ":
         return mark
-    if any("," in cell and parse_number(cell, ",") for cell in cells):
-        return ","
     for column in zip(*rows, strict=False):
-        pointed = [cell for cell in column if "." in cell and parse_number(cell, ",")]
-        if pointed and any(cell.isdigit() and cell != "0" for cell in column):
-            raise ambiguous_number(pointed[0])
-    return None
+        marked = [
+            cell for cell in column if ("." in cell or "," in cell) and parse_number(cell, ",")
+        ]
+        if marked and any(cell.isdigit() and cell != "0" for cell in column):
+            raise ambiguous_number(marked[0])
+    has_commas = any("," in cell and parse_number(cell, ",") for cell in cells)
+    return "," if has_commas and separator == ";" else None
 
 
 def _head(path: Path, options: ReadOptions) -> list[str]:
@@ -173,7 +175,7 @@ def _types(names: list[str], data: list[list[str]]) -> dict[str, pa.DataType]:
 
 def _check_size(path: Path, columns: int) -> None:
     limits.check_shape(0, columns)
-    if path.stat().st_size > min(limits.MAX_ROWS, limits.MAX_CELLS):
+    if path.stat().st_size > min(limits.MAX_ROWS, limits.MAX_CELLS // columns):
         with path.open("rb") as file:
             counts = (block.count(b"\n") for block in iter(lambda: file.read(2**24), b""))
             for lines in itertools.accumulate(counts):

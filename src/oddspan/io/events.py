@@ -11,16 +11,16 @@ from oddspan.core.errors import InputError, listed
 from oddspan.core.events import spans_of, spans_to_times
 from oddspan.core.types import Ints
 from oddspan.io.labels import label_columns, to_labels
-from oddspan.io.names import may_be_time, plain
+from oddspan.io.names import may_be_time, may_count_rows, plain
 from oddspan.io.numbers import as_text
 from oddspan.io.options import ReadOptions
 from oddspan.io.table import Table, opened
+from oddspan.io.timecolumn import time_columns
 from oddspan.io.timeline import (
     from_digits,
     from_spreadsheet_days,
     looks_like_epoch,
     read_times,
-    time_columns,
     whole_if_possible,
 )
 from oddspan.io.times import AmbiguousDateError, is_clock, is_date, to_seconds, to_times
@@ -98,7 +98,7 @@ def _edge_columns(table: Table) -> tuple[str, str] | None:
     if label_columns(table) or _matching(_FLAG, names) or not names:
         return None
     if len(names) == 1:
-        is_times = may_be_time(names[0]) or table.holds_dates(names[0])
+        is_times = may_be_time(names[0]) or may_count_rows(names[0]) or table.holds_dates(names[0])
         return (names[0], names[0]) if is_times else None
     if names[:2] == ["0", "1"] and table.holds_dates("0") == table.holds_dates("1"):
         return "0", "1"

@@ -72,6 +72,10 @@ def _read(
         return without_footer(read_workbook(path, options, notes), notes), None
     opening = start.removeprefix(b"\xef\xbb\xbf").lstrip()
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or _JSON_START.match(opening):
+        if path.stat().st_size > limits.MAX_JSON_BYTES:
+            raise InputError(
+                f"The limit for JSON is {limits.MAX_JSON_BYTES // 2**20:,} MiB. Use Parquet or CSV."
+            )
         return read_json(path.read_text(encoding=options.codec)), None
     frame, decimal = read_delimited(path, options, notes)
     return without_footer(frame, notes), decimal

@@ -6,6 +6,7 @@ MAX_ROWS = 100_000_000
 MAX_CHANNELS = 20_000
 MAX_CELLS = 1_000_000_000
 MAX_LINE_LENGTH = 4 * 2**20
+MAX_JSON_BYTES = 2**30
 MAX_UNPACKED_BYTES = 8 * 2**30
 # Tables pack 5 to 100 times. Past this ratio, an archive was made to exhaust its reader.
 MAX_PACKING_RATIO = 500
@@ -22,7 +23,7 @@ def check_shape(rows: int, columns: int) -> None:
         if count > limit:
             raise InputError(
                 f"The table has at least {count:,} {what}, and the limit is {limit:,}. "
-                "Split it into parts."
+                + ("Time must run down the rows." if what == "columns" else "Split it into parts.")
             )
 
 

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta, timezone
 from typing import Any, Literal
 
@@ -17,13 +17,16 @@ from oddspan.io import limits
 from oddspan.io.delimited import find_decimal, find_separator, split_lines
 from oddspan.io.layout import HEAD_ROWS, find_layout, is_value
 from oddspan.io.names import distinct_names, find_name
-from oddspan.io.numbers import ambiguous_number, decimal_mark, parse_number
+from oddspan.io.numbers import ambiguous_number, any_number, decimal_mark, parse_number
 from oddspan.io.options import ReadOptions
 from oddspan.io.records import flattened
-from oddspan.io.series import channel_columns
+from oddspan.io.series import channel_columns, without_infinities
 from oddspan.io.table import Table
-from oddspan.io.timeline import read_times, time_columns
+from oddspan.io.timecolumn import time_columns
+from oddspan.io.timeline import read_times
 from oddspan.io.times import DAY, day_order, to_time
+
+_decode = json.JSONDecoder().raw_decode
 
 
 @dataclass
@@ -38,7 +41,7 @@ class _Format:
     utc_offset: float | None
     day_first: bool | None
     decimal: str | None
-    units: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str]
     last_clock: float | None = None
 
 
@@ -55,7 +58,7 @@ class LineReader:
         self._lines_read: int = state["lines_read"] if state else 0
         self._waiting: list[str] = list(state["waiting"]) if state else []
         self._format = _Format(**state["format"]) if state and state["format"] else None
-        self._notes: tuple[str, ...] = ()
+        self._notes: list[str] = []
 
     @property
     def state(self) -> dict[str, Any]:
@@ -81,32 +84,30 @@ class LineReader:
                 cells = _cells(form, line)
                 if cells is None:
                     continue
-                time = _time(form, [cells[at] for at in timing]) if timing else None
+                time = _time(form, list(map(cells.__getitem__, timing))) if timing else None
             except InputError:
                 raise
             except (ValueError, csv.Error, RecursionError) as error:
                 if not _is_header(form, line):
                     problems.append(f"Line {number:,} was skipped: {error}.")
                 continue
-            readings = [cells[at] for at in channels]
             try:
-                row = list(map(float, readings)) if is_bare else None
+                row = list(map(float, map(cells.__getitem__, channels))) if is_bare else None
             except (ValueError, TypeError, OverflowError):
                 row = None
             if row is None:
                 if _is_header(form, line):
                     continue
-                row, strays = _values(form, readings)
+                row, strays = _values(form, [cells[at] for at in channels])
                 problems += [f"Line {number:,}: {stray}." for stray in strays]
             times.append(time)
             values.append(row)
         self._lines_read += len(batch)
         if not values:
             return None, problems
-        array = np.array(values)
-        array[np.isinf(array)] = np.nan
-        notes, self._notes = self._notes, ()
-        return Series(array, tuple(form.channels), _index(form, times), notes), problems
+        notes, self._notes = self._notes, []
+        array = without_infinities(np.array(values), notes)
+        return Series(array, tuple(form.channels), _index(form, times), tuple(notes)), problems
 
     def _settle(self) -> int | None:
         """Fix the format, and give the first line of data. None until there is one."""
@@ -123,11 +124,8 @@ class LineReader:
             start, data = layout.start, [row for row in rows[layout.start :] if any(row)]
             names = layout.names or distinct_names(range(len(data[0]) if data else 0))
             data = [row[: len(names)] for row in data if len(row) >= len(names)]
-            frame = pd.DataFrame(
-                data if any(map(is_value, data[0] if data else [])) else [],
-                columns=names,
-                dtype=str,
-            )
+            has_values = any(is_value(cell) for row in data for cell in row)
+            frame = pd.DataFrame(data if has_values else [], columns=names, dtype=str)
             decimal = options.decimal or find_decimal(data, separator)
         if not first or frame.empty:
             if len(lines) == HEAD_ROWS:
@@ -144,7 +142,7 @@ class LineReader:
             channels = [find_name(name, names) for name in options.columns]
         else:
             channels = channel_columns(table, timing, keep_empty=True)
-        self._notes = tuple(note for note in table.notes if "as missing" not in note)
+        self._notes = [note for note in table.notes if "as missing" not in note]
         kind: Literal["none", "number", "date", "clock", "coded"] = "none"
         offset, day_first = None, options.day_first
         if timing and table.holds_dates(timing[0]) and all(map(table.holds_clock, timing[1:])):
@@ -160,8 +158,10 @@ class LineReader:
             kind = "clock" if table.holds_clock(timing[0]) else "coded" if is_coded else "number"
         if timing and day_first is None and kind == "coded":
             day_first = day_order(map(str, table.frame[timing[0]]))
+        firsts = {name: any_number(str(table.frame[name].iloc[0])) for name in channels}
+        units = {name: first[1] for name, first in firsts.items() if first and abs(first[0]) > 0}
         return _Format(
-            separator, names, list(timing), channels, kind, offset, day_first, table.decimal
+            separator, names, list(timing), channels, kind, offset, day_first, table.decimal, units
         )
 
 
@@ -173,7 +173,7 @@ def _positions(form: _Format, names: list[str]) -> list[int]:
 def _cells(form: _Format, line: str) -> list[Any] | None:
     """A line's cells in the order of the names, or None if it is blank."""
     if form.separator is None:
-        if not line.strip():
+        if not line or line.isspace():
             return None
         record = _record(line)
         if record.keys().isdisjoint(form.channels):
@@ -193,11 +193,11 @@ def _cells(form: _Format, line: str) -> list[Any] | None:
 
 def _record(line: str) -> dict[str, Any]:
     try:
-        record = json.loads(line)
+        record, end = _decode(line := line.strip())
     except json.JSONDecodeError:
         raise ValueError("it is not valid JSON") from None
-    if not isinstance(record, dict):
-        raise ValueError("it is not a JSON object")
+    if end < len(line) or not isinstance(record, dict):
+        raise ValueError("it is not one JSON object")
     return flattened(record) if line.count("{") > 1 else record
 
 
@@ -215,7 +215,7 @@ def _is_header(form: _Format, line: str) -> bool:
 
 
 def _time(form: _Format, cells: list[Any]) -> Any:
-    text = " ".join(map(str, cells)).strip()
+    text = (str(cells[0]) if len(cells) == 1 else " ".join(map(str, cells))).strip()
     time: Any = None
     if form.time_kind == "number":
         time = int(text) if text.isdecimal() and int(text) < 2**63 else _number(form, text)[0]
@@ -254,7 +254,8 @@ def _index(form: _Format, times: list[Any]) -> pd.Index:
     if form.time_kind == "none":
         return pd.RangeIndex(len(times))
     if form.utc_offset is not None:
-        return pd.to_datetime(times, utc=True).tz_convert(timezone(timedelta(0, form.utc_offset)))
+        zone = timezone(timedelta(seconds=form.utc_offset))
+        return pd.DatetimeIndex([time.astimezone(zone) for time in times])
     is_dated = form.time_kind in ("date", "coded")
     return pd.DatetimeIndex(times) if is_dated else pd.Index(np.array(times))
 

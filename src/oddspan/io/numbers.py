@@ -30,9 +30,10 @@ _DRESSED = re.compile(
     r"\s?(?P<unit>[%$€£¥₹]|°?[^\W\d_]{1,5}(?:/[^\W\d_]{1,3})?)?"
 )
 _DIGITS = {
-    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{group}' ]\d\d\d?)*[{group}' ]\d{{3}})([{mark}]\d*)?")
-    for mark, group in (".,", ",.")
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3}|,\d\d)*[,' ]\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?"),
 }
+_IP_ADDRESS = re.compile(r"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.|$)){4}")
 _SAMPLE = 200
 
 
@@ -64,7 +65,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that most of the telling cells show, or None if none tells."""
     lead = 0
     for cell in cells:
-        if "," in cell or "." in cell:
+        if ("," in cell or "." in cell) and not _IP_ADDRESS.fullmatch(cell):
             lead += (parse_number(cell, ".") is None) - (parse_number(cell, ",") is None)
         if abs(lead) == 20:
             break
@@ -99,7 +100,7 @@ def sample_of(column: pd.Series) -> list[str]:
 def to_numbers(column: pd.Series, decimal: str | None, notes: list[str]) -> pd.Series | None:
     """A text column's values, or None if it does not hold numbers. Stray cells become NaN."""
     sample = sample_of(column)
-    if sample and not any(map(any_number, sample)):
+    if sample and not any(any_number(cell) and not _IP_ADDRESS.fullmatch(cell) for cell in sample):
         return None
     if sample and all(map(str.isdecimal, sample)):
         # Nanoseconds since 1970 do not fit in a float.
@@ -130,7 +131,7 @@ def to_numbers(column: pd.Series, decimal: str | None, notes: list[str]) -> pd.S
 def _parse(column: pd.Series, decimal: str | None, notes: list[str]) -> tuple[Floats, pa.Array]:
     """The values of text cells, and the cells that are not numbers."""
     text = as_text(column)
-    mark = decimal or decimal_mark(sample_of(column))
+    mark = decimal_mark(sample_of(column)) or decimal
     bare = pc.match_substring_regex(text, rf"^-?\d+([{mark or '.'}]\d+)?([eE][-+]?\d+)?$")
     values = np.full(len(text), np.nan)
     rows = bare.to_numpy(zero_copy_only=False)
@@ -143,14 +144,20 @@ def _parse(column: pd.Series, decimal: str | None, notes: list[str]) -> tuple[Fl
             if "," in cell and parse_number(cell, ","):
                 raise ambiguous_number(cell)
     parsed = [parse_number(cell, mark or ".") for cell in spellings]
-    units = sorted({number[1] for number in parsed if number} - {""})
-    # 900 MB and 1.2 GB, or 950 and 1.2k, are not on one scale.
-    if units and rows.mean() > 0.5:
-        parsed = [None if number and number[1].isalpha() else number for number in parsed]
-    elif len(units) > 1:
-        notes.append(f"Column {column.name!r} mixes units ({listed(units)}).")
-        return np.full(len(text), np.nan), text
     which = rest.indices.to_numpy()
     values[~rows] = np.array([number[0] if number else np.nan for number in parsed])[which]
-    stray = np.array([number is None for number in parsed], dtype=bool)
-    return values, rest.dictionary.take(which[stray[which]])
+    stray = np.array([number is None for number in parsed], dtype=bool)[which]
+
+    # 900 MB and 1.2 GB, or 950 and 1.2k, are not on one scale.
+    units = sorted({number[1] for number in parsed if number} - {""})
+    lettered = np.array([bool(number and number[1].isalpha()) for number in parsed], bool)[which]
+    unlettered = np.count_nonzero(np.abs(values) > 0) - np.count_nonzero(values[~rows][lettered])
+    if unlettered > lettered.sum():
+        stray |= lettered
+        values[np.flatnonzero(~rows)[lettered]] = np.nan
+    elif len(units) > 1 or (unlettered and lettered.any()):
+        if 4 * stray.sum() < len(text):
+            mixed = listed(units if len(units) > 1 else [*units, "none"])
+            notes.append(f"Column {column.name!r} mixes units ({mixed}).")
+        return np.full(len(text), np.nan), text
+    return values, rest.dictionary.take(which[stray])

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from oddspan.core.errors import InputError
+from oddspan.io import limits
 
 
 def read_json(text: str) -> pd.DataFrame:
@@ -28,6 +29,7 @@ def read_json(text: str) -> pd.DataFrame:
             raise InputError("The JSON mixes records with other values.")
         if text.count("{") > len(content):
             content = list(map(flattened, content))
+        limits.check_shape(len(content), len(set().union(*content)))
     return pd.DataFrame(content)
 
 

@@ -22,7 +22,8 @@ from oddspan.io.names import (
 from oddspan.io.numbers import as_text
 from oddspan.io.options import ReadOptions
 from oddspan.io.table import Table, opened
-from oddspan.io.timeline import counts_time, read_times, time_columns, whole_if_possible
+from oddspan.io.timecolumn import counts_time, time_columns
+from oddspan.io.timeline import read_times, whole_if_possible
 
 _BLOCK_CELLS = 2**22
 _MOST_UNTIMED_FOOTER_ROWS = 5
@@ -142,7 +143,7 @@ def _from_bare_array(data: Any, options: ReadOptions) -> Series | None:
     if options.columns not in (None, channels):
         return None
     notes: list[str] = []
-    values = _without_infinities(values.astype(float, copy=False), notes)
+    values = without_infinities(values.astype(float, copy=False), notes)
     return Series(values, channels, pd.RangeIndex(len(values)), tuple(notes))
 
 
@@ -155,7 +156,7 @@ def _read(table: Table, group_timing: tuple[str, ...] | None = None) -> tuple[Se
     timing = time_columns(table) if group_timing is None else group_timing
     times = read_times(table, timing)
     channels = channel_columns(table, timing)
-    values = _without_infinities(_values(table, channels), table.notes)
+    values = without_infinities(_values(table, channels), table.notes)
     rows: slice | Ints = slice(None)
     if times.hasnans:
         rows = _timed_rows(table, timing, times, values)
@@ -183,14 +184,15 @@ def _values(table: Table, channels: list[str]) -> Floats:
     return values
 
 
-def _without_infinities(values: Floats, notes: list[str]) -> Floats:
+def without_infinities(values: Floats, notes: list[str]) -> Floats:
+    """The values with NaN for each infinity, copied only if there is one."""
     step = max(1, _BLOCK_CELLS // values.shape[1])
     count = sum(
         np.count_nonzero(np.isinf(values[at : at + step])) for at in range(0, len(values), step)
     )
     if not count:
         return values
-    notes.append(f"Infinities count as missing ({counted(count, 'value')}).")
+    notes.append(f"Infinities count as missing ({counted(int(count), 'value')}).")
     return np.where(np.isinf(values), np.nan, values)
 
 

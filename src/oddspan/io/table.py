@@ -85,7 +85,12 @@ def opened(data: Any, options: ReadOptions | None) -> Iterator[Table]:
     notes: list[str] = []
     try:
         content, decimal = read_file(Path(data).expanduser() if is_path else data, options, notes)
-        yield Table(_frame(content), options, notes, decimal, isinstance(content, pd.DataFrame))
+        table = Table(_frame(content), options, notes, decimal, isinstance(content, pd.DataFrame))
+        del content
+        yield table
+        # Arrow keeps freed memory for itself, which detection now needs.
+        del table.frame
+        pa.default_memory_pool().release_unused()
     except InputError as error:
         if not is_path:
             raise

@@ -4,6 +4,7 @@ Anything but ISO 8601 is cut into a date, a clock time and a zone. Each has few 
 spellings, which are parsed once, so a column may mix formats and still be read quickly.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta, timezone
@@ -20,7 +21,8 @@ from oddspan.core.types import Floats
 
 _OFFSET = r"[+-]\d\d(?::?\d\d)?"
 _PARTS = (
-    r"^(?P<before>.*?)(?:(?:^|T|[ ,_:@]+)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?P<fraction>[.,]\d+)?"
+    r"^(?P<before>.*?)(?:(?:^|T|[ ,_:@]+)(?P<clock>\d\d?:\d\d)"
+    r"(?:(?P<second>:\d\d)(?P<fraction>[.,]\d+)?)?"
     r"[ \x{202f}]?(?P<half>[AaPp]\.?[Mm]\.?)?"
     rf" ?(?P<zone>(?:UTC|GMT)?{_OFFSET}|Z|[A-Z]{{2,4}}T|[A-Z]ST|UTC)?(?P<after> .*)?)?$"
 )
@@ -128,7 +130,7 @@ def to_times(text: pa.Array, day_first: bool | None, notes: list[str]) -> pd.Dat
     if day_first is None:
         day_first = settled_order(days.unique().to_pylist())
     seconds = _each(days, lambda day: _midnight(day, day_first))
-    seconds += _each(_joined(parts, "clock", "half"), _clock)
+    seconds += _each(_joined(parts, "clock", "second", "half"), _clock)
     offsets = _each(_joined(parts, "zone"), _offset)
     known = ~np.isnan(seconds)
     zones = np.unique(offsets[known])
@@ -157,11 +159,12 @@ def to_time(cell: str, day_first: bool | None) -> datetime | None:
     day = parts["before"] + (parts["after"] or "")
     if day_first is None:
         day_first = settled_order([day])
-    seconds = _midnight(day, day_first) + _clock((parts["clock"] or "") + (parts["half"] or ""))
-    if np.isnan(seconds):
+    clock = "".join(filter(None, parts.group("clock", "second", "half")))
+    seconds = _midnight(day, day_first) + _clock(clock)
+    if math.isnan(seconds):
         return None
     offset = _offset(parts["zone"] or "")
-    zone = None if np.isnan(offset) else timezone(timedelta(seconds=offset))
+    zone = None if math.isnan(offset) else timezone(timedelta(seconds=offset))
     microseconds = int((parts["fraction"] or ".")[1:7].ljust(6, "0"))
     return datetime(1970, 1, 1, tzinfo=zone) + timedelta(0, seconds, microseconds)
 
@@ -169,7 +172,7 @@ def to_time(cell: str, day_first: bool | None) -> datetime | None:
 def to_seconds(text: pa.Array) -> Floats:
     """Times of day as seconds since midnight, NaN where there is none."""
     parts = pc.extract_regex(text, _PARTS)
-    seconds = _each(_joined(parts, "clock", "half"), lambda c: _clock(c) if c else np.nan)
+    seconds = _each(_joined(parts, "clock", "second", "half"), lambda c: _clock(c) if c else np.nan)
     return seconds + _fractions(parts) / 1e9
 
 
@@ -255,6 +258,7 @@ def _clock(text: str) -> float:
     return float(hours * 3600 + minutes * 60 + seconds) if valid else np.nan
 
 
+@lru_cache(maxsize=64)
 def _offset(zone: str) -> float:
     """Seconds east of UTC. NaN for no zone or an unknown one, whose times stay as written."""
     if found := re.search(r"([+-])(\d\d):?(\d\d)?", zone):

@@ -1,0 +1,152 @@
+"""Which column holds the time."""
+
+from itertools import takewhile
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.errors import InputError
+from oddspan.core.types import Floats
+from oddspan.io.names import find_name, is_stamp, is_unnamed, may_be_time, plain
+from oddspan.io.table import Table
+from oddspan.io.timeline import finite_values, is_dated, looks_like_epoch
+
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+
+
+def time_columns(table: Table) -> tuple[str, ...]:
+    """The columns that together give the time. With none, the index or the row number does."""
+    index, chosen = table.frame.index, table.options.time_column
+    names = [name for name in table.kinds if name not in (table.options.columns or ())]
+    if chosen is None:
+        if is_dated(index):
+            return ()
+        calendar = _calendar_columns(table, names, _CALENDAR)
+        if len(calendar) > 1 and not any(table.holds_dates(n) or is_stamp(n) for n in names):
+            return calendar
+        chosen = _likeliest(table, names)
+    elif chosen not in table.kinds:
+        is_index = chosen.lower() == "none" or chosen == index.name
+        chosen = None if is_index else find_name(chosen, table.kinds)
+    if chosen is None:
+        return ()
+    if table.holds_clock(chosen):
+        days = [name for name in table.kinds if _holds_days(table, name)]
+        return (*days[:1], chosen)
+    beside = list(table.kinds)[list(table.kinds).index(chosen) :][:2]
+    clocks = [n for n in table.text if (may_be_time(n) or n in beside) and table.holds_clock(n)]
+    hours = _calendar_columns(table, names, _CALENDAR[3:])
+    within_day = clocks[:1] or hours
+    return (chosen, *within_day) if within_day and _holds_days(table, chosen) else (chosen,)
+
+
+def _likeliest(table: Table, names: list[str]) -> str | None:
+    """Sure names and dates come first, then numbers with a name like time, then clock times."""
+    named = [name for name in names if may_be_time(name)]
+    dates = [name for name in names if table.holds_dates(name)]
+    likely = [name for name in named if name in dates or counts_time(table, name)]
+    likely += [name for name in dates if name not in named]
+    likely.sort(key=lambda name: not (name in dates or is_stamp(name)))
+    clocks = [name for name in named + names[:1] if table.holds_clock(name)]
+    if len(likely) > 1 and not clocks:
+        # A "date" beside a "timestamp" repeats, as does a day of manufacture.
+        distinct = {name: table.frame[name].iloc[:1000].nunique() for name in likely}
+        likely = [name for name in likely if 2 * distinct[name] >= max(distinct.values())]
+    few = names if len(names) <= 10 else [names[0], names[-1]]
+    found = likely + clocks or [name for name in few if _is_unnamed_time(table, name)]
+    if not found:
+        return None
+    name = found[0]
+    is_evident = is_stamp(name) or _is_called_time(name) or is_unnamed(name)
+    if not is_evident and name not in dates + clocks:
+        table.notes.append(f"Column {name!r} is taken as the time (see --time-column).")
+    return name
+
+
+def _calendar_columns(table: Table, names: list[str], parts: tuple[str, ...]) -> tuple[str, ...]:
+    """The numeric columns named as the parts of a date, up to the first part that has none."""
+    named = [name for name in names if plain(name) in parts]
+    by_part = {plain(name): name for name in named if finite_values(table, name) is not None}
+    return tuple(by_part[part] for part in takewhile(by_part.__contains__, parts))
+
+
+def _holds_days(table: Table, name: str) -> bool:
+    """Whether a column holds dates without times of day."""
+    if table.kinds[name] == "M":
+        return bool(pd.DatetimeIndex(table.frame[name].iloc[:1000].dropna()).is_normalized)
+    cells = table.text.get(name, [])
+    return table.holds_dates(name) and not any(":" in c.removesuffix("00:00:00") for c in cells)
+
+
+def counts_time(table: Table, name: str) -> bool:
+    """Whether a column that is named like time behaves like it, and not like a latency."""
+    if table.holds_clock(name) or len(table.kinds) == 1 or table.text.get(name) == []:
+        return False
+    is_first = name == next(iter(table.kinds))
+    # Even if it is text: unreadable times must stop the reading, not pass as row numbers.
+    if is_stamp(name) and (is_first or name.lower() != "ts"):
+        return True
+    is_expected = is_first and _is_called_time(name)
+    values = finite_values(table, name)
+    if values is None or not len(values):
+        return is_expected and any(map(str.isdigit, "".join(table.text.get(name, []))))
+    if looks_like_epoch(values):
+        return True
+    if len(values) < 5:
+        return is_first or (name.lower() == "time" and _is_ordered(values))
+    if (np.diff(values) > 0).all():
+        return True
+    distinct = np.unique(values)
+    if 2 * len(distinct) > len(values):
+        is_time = _is_ordered(values) or (len(distinct) > 0.7 * len(values) and _is_even(distinct))
+    else:
+        # Each time may repeat for several series, but an hour of the day comes round too.
+        is_time = plain(name) not in _CALENDAR and _is_ordered(values) and _is_even(distinct)
+    if not is_time and is_expected:
+        raise InputError(
+            f"Column {name!r} is named like a time, but goes up and down like a reading. "
+            f"Pass --time-column {name}, or --time-column none to score it."
+        )
+    return is_time
+
+
+def _is_called_time(name: str) -> bool:
+    return name == "t" or plain(name).partition("_")[0] == "time"
+
+
+def _is_unnamed_time(table: Table, name: str) -> bool:
+    """Whether a column is a clock whatever its name: no counter rises so evenly."""
+    if len(table.frame) < 3 or len(table.kinds) == 1 or table.kinds[name] not in "iufO":
+        return False
+    is_nameless = name in ("0", "Unnamed: 0") and table.is_file
+    if name in table.text:
+        first = np.array([float(cell) for cell in table.text[name] if cell.isdecimal()])
+    else:
+        first = table.frame[name].iloc[:20].to_numpy(dtype=float, na_value=np.nan)
+    if not (is_nameless or looks_like_epoch(first)):
+        return False
+    values = finite_values(table, name)
+    if values is None or len(values) < 3:
+        return False
+    if looks_like_epoch(values):
+        return _is_regular(np.sort(values)) or (is_nameless and _is_ordered(values))
+    return is_nameless and _is_regular(values)
+
+
+def _is_ordered(values: Floats) -> bool:
+    steps = np.sign(np.diff(values))
+    return bool(len(steps) == 0 or abs(steps.sum()) >= 0.8 * np.count_nonzero(steps) > 0)
+
+
+def _is_even(distinct: Floats) -> bool:
+    """Whether sorted values are spaced as jittered times are. Readings bunch up."""
+    if len(distinct) < 3:
+        return False
+    small, large = np.quantile(np.diff(distinct), [0.2, 0.8])
+    return bool(large <= 1.6 * small)
+
+
+def _is_regular(values: Floats) -> bool:
+    steps = np.diff(values)
+    usual = np.median(steps)
+    return bool(usual > 0 and (np.abs(steps - usual) <= 0.02 * usual).mean() >= 0.9)
