@@ -58,8 +58,11 @@ def page_data(path):
 
 def points_of(curve):
     """A packed curve as readings by place."""
-    offsets = np.frombuffer(base64.b64decode(curve["y"]), "<f4").astype(float)
-    return pd.Series(curve["base"] + offsets, np.frombuffer(base64.b64decode(curve["x"]), "<f8"))
+    return pd.Series(unpacked(*curve["y"]), unpacked(*curve["x"]))
+
+
+def unpacked(kind, text, base, step):
+    return base + step * np.frombuffer(base64.b64decode(text), f"<{kind}").astype(float)
 
 
 def view_of(page):

@@ -1,21 +1,28 @@
-"""Times and readings in the compact form that static/timeline.js draws."""
+"""Times and readings in the compact form that static/curves.js reads."""
 
 import base64
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from oddspan.core.types import Floats
 
+Packed: TypeAlias = tuple[str, str, float, float]
+"""An array's type, its bytes in base64, and a base and a step that give its values."""
+
 POINT_BYTES = 16
 """A float64 place and a float32 reading, in base64."""
 
-CURVE_BYTES = 90
+COARSE_POINT_BYTES = 16 / 3
+"""A place and a reading of 16 bits each, in base64."""
+
+CURVE_BYTES = 160
 """The most that a packed curve takes besides its points."""
 
 MOST_SPANS = 5000
+_COARSE_MISSING = 2**16 - 1
 _MILLISECOND = pd.Timedelta(1, "ms")
 
 
@@ -60,19 +67,28 @@ class TimeAxis:
         }
 
 
-def pack_curve(places: Floats, readings: Floats) -> dict[str, Any]:
+def pack_curve(places: Floats, readings: Floats) -> dict[str, Packed]:
     """A line. Readings far from zero are stored from a base, so that float32 tells them apart."""
     known = readings[np.isfinite(readings)]
     middle = float(np.median(known)) if len(known) else 0.0
     base = middle if len(known) and np.median(np.abs(known - middle)) < abs(middle) / 1e3 else 0.0
     largest = np.finfo(np.float32).max
     offsets = np.where(np.isfinite(readings), (readings - base).clip(-largest, largest), np.nan)
-    return {"x": _base64(places, "<f8"), "y": _base64(offsets, "<f4"), "base": base}
+    return {"x": _packed(places, "f8"), "y": _packed(offsets, "f4", base)}
 
 
-def pack_spans(starts: Floats, ends: Floats) -> str:
+def pack_coarsely(values: Floats) -> Packed:
+    """Numbers as 16-bit steps between the lowest and the highest, which is finer than a screen."""
+    known = np.isfinite(values)
+    low, high = (values[known].min(), values[known].max()) if known.any() else (0, 0)
+    step = (high - low) / (_COARSE_MISSING - 1) or 1
+    steps = np.where(known, np.round((values - low) / step), _COARSE_MISSING)
+    return _packed(steps, "u2", float(low), float(step))
+
+
+def pack_spans(starts: Floats, ends: Floats) -> Packed:
     """Ranges to shade, as start and end in turn."""
-    return _base64(fewer_spans(starts, ends, MOST_SPANS), "<f8")
+    return _packed(fewer_spans(starts, ends, MOST_SPANS), "f8")
 
 
 def fewer_spans(starts: Floats, ends: Floats, most: int) -> Floats:
@@ -83,5 +99,5 @@ def fewer_spans(starts: Floats, ends: Floats, most: int) -> Floats:
     return np.column_stack([starts, ends])
 
 
-def _base64(values: Floats, kind: str) -> str:
-    return base64.b64encode(values.astype(kind).tobytes()).decode()
+def _packed(values: Floats, kind: str, base: float = 0, step: float = 1) -> Packed:
+    return kind, base64.b64encode(values.astype(f"<{kind}").tobytes()).decode(), base, step

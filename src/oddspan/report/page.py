@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from oddspan.core.errors import counted
@@ -17,6 +18,7 @@ from oddspan.explainers.wording import numbers
 MOST_BYTES = 9_800_000
 """No page is larger. Its curves get the room that its scripts and tables leave."""
 
+_JSON: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
 _PRINTABLE = dict.fromkeys([*range(32), *range(127, 160), *range(0xD800, 0xE000)], " ")
 
 
@@ -35,6 +37,11 @@ def render(template: str, **context: Any) -> str:
 def spare_bytes(template: str, **context: Any) -> int:
     """How much more this page could hold."""
     return MOST_BYTES - len(render(template, **context).encode())
+
+
+def json_bytes(value: Any) -> int:
+    """How much a value adds to a page's data."""
+    return len(htmlsafe_json_dumps(value, **_JSON).encode())
 
 
 def write_page(path: str | os.PathLike[str], template: str, **context: Any) -> Path:
@@ -59,9 +66,5 @@ def _environment() -> Environment:
     )
     environment.globals.update(inline=_inline, version=__version__)
     environment.filters.update(clipped=clipped, counted=counted, figure=lambda x: numbers(x)[0])
-    environment.policies["json.dumps_kwargs"] = {
-        "separators": (",", ":"),
-        "allow_nan": False,
-        "ensure_ascii": False,
-    }
+    environment.policies["json.dumps_kwargs"] = _JSON
     return environment

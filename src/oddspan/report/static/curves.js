@@ -1,17 +1,20 @@
 // Unpacking what curves.py packed, and cutting it down to what the screen can show.
 
-const unpacked = (text, Kind) => new Kind(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
+function unpacked([kind, text, base, step]) {
+  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  const stored = new { f8: Float64Array, f4: Float32Array, u2: Uint16Array }[kind](bytes.buffer);
+  return Float64Array.from(stored, (n) => (kind === "u2" && n === 0xffff ? NaN : base + step * n));
+}
 
-function unpackSpans(text) {
-  const edges = unpacked(text, Float64Array);
+function unpackSpans(packed) {
+  const edges = unpacked(packed);
   return Array.from({ length: edges.length / 2 }, (_, i) => [edges[2 * i], edges[2 * i + 1]]);
 }
 
 /** The [x, y] points of a curve in view, with null for y where the line breaks. */
 function pointsInView(curve, [from, to], pixels, gaps) {
-  curve.places ??= unpacked(curve.x, Float64Array);
-  curve.offsets ??= unpacked(curve.y, Float32Array);
-  const { places, offsets, base } = curve;
+  const places = (curve.places ??= unpacked(curve.x));
+  const readings = (curve.readings ??= unpacked(curve.y));
   const first = Math.max(places.findIndex((x) => x >= from) - 1, 0);
   const last = Math.min(places.findLastIndex((x) => x <= to) + 1, places.length - 1);
   const pixel = (i) => Math.floor(((places[i] - from) / (to - from)) * pixels);
@@ -22,13 +25,13 @@ function pointsInView(curve, [from, to], pixels, gaps) {
   for (let start = first, stop = first; start <= last; start = stop) {
     let [low, high] = [start, start];
     for (stop++; crowded && stop <= last && pixel(stop) === pixel(start); stop++) {
-      if (isNaN(offsets[low]) || offsets[stop] < offsets[low]) low = stop;
-      if (isNaN(offsets[high]) || offsets[stop] > offsets[high]) high = stop;
+      if (isNaN(readings[low]) || readings[stop] < readings[low]) low = stop;
+      if (isNaN(readings[high]) || readings[stop] > readings[high]) high = stop;
     }
     for (const i of low === high ? [low] : [Math.min(low, high), Math.max(low, high)]) {
       const gap = gaps.find((x) => points.at(-1)?.[0] < x && x < places[i]);
       if (gap !== undefined) points.push([gap, null]);
-      points.push([places[i], isNaN(offsets[i]) ? null : +(base + +offsets[i].toPrecision(7)).toPrecision(15)]);
+      points.push([places[i], isNaN(readings[i]) ? null : readings[i]]);
     }
   }
   return points;

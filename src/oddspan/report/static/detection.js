@@ -25,22 +25,21 @@ function channelLane(column) {
 function show(view) {
   const named = chosen?.lanes.map(([column]) => column) ?? [];
   const columns = new Set([...(named.length ? named : data.leading), ...added]);
-  const score = { name: "score", curve: data.scores, threshold: data.threshold, colour: "ink" };
   const pins = [...new Set([chosen ?? [], data.events].flat())].map((event) => ({
     label: `${event.number}`,
     x: (event.span[0] + event.span[1]) / 2,
     chosen: event === chosen,
   }));
   picker.hidden = columns.size === picker.length - 1;
-  timeline.show({ axis: data.axis, spans, pins, lanes: [...[...columns].map(channelLane), score] }, view);
+  const lanes = [...[...columns].map(channelLane), scoreLane(data)];
+  timeline.show({ axis: data.axis, spans, shade: "shade", pins, lanes }, view);
 }
 
 function choose(event) {
   chosen = event;
   added = [];
   const row = event && rowOf(event);
-  find("[aria-current]")?.removeAttribute("aria-current");
-  row?.setAttribute("aria-current", "true");
+  markCurrent(document, row);
   find("#subject").textContent = row
     ? `Event ${event.number}: ${row.cells[1].textContent}`
     : "Whole series";

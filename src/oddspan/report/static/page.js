@@ -55,6 +55,11 @@ function keepDrawn(plot, draw) {
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 }
 
+function markCurrent(within, element) {
+  find("[aria-current]", within)?.removeAttribute("aria-current");
+  element?.setAttribute("aria-current", "true");
+}
+
 function sortBy(heading) {
   const table = heading.closest("table");
   const opposite = { ascending: "descending", descending: "ascending" };

@@ -3,6 +3,12 @@
 const MARGIN = { l: 52, r: 10, t: 4, b: 44 };
 const [TITLE_HEIGHT, RIBBON_HEIGHT, PIN_HEIGHT] = [26, 14, 24];
 
+/** Enough significant digits to tell a thousand levels in a range apart. */
+function digitsFor([low, high]) {
+  const size = Math.max(Math.abs(low), Math.abs(high));
+  return Math.min(15, Math.ceil(Math.log10(Math.max(size / (high - low) * 1000, Math.min(size, 1e7)))));
+}
+
 /** The widest round step that gives a lane two ticks or more. Plotly's own may give it one. */
 function tickStep([low, high], height) {
   const wanted = Math.max(2, Math.floor(height / 70));
@@ -11,10 +17,12 @@ function tickStep([low, high], height) {
   return steps.find((step) => Math.floor(high / step) - Math.ceil(low / step) + 1 >= wanted);
 }
 
+const scoreLane = ({ scores, threshold }) => ({ name: "score", curve: scores, threshold, colour: "ink" });
+
 /**
- * A scene has an axis, spans to shade, pins ({label, x, chosen}) to click, and lanes. A lane has a
- * name, a remark, and either `ribbon` spans, or a `curve` with any of: a `threshold` curve, a normal
- * `band`, and `odd` spans to stress.
+ * A scene has an `axis`, `spans` and their `shade`, `pins` ({label, x, chosen}) and `lanes`. A lane
+ * has a `name`, a `remark`, and either `ribbon` spans or a `curve`. A curve may have a `threshold`
+ * curve, a normal `band`, and `odd` spans to stress.
  */
 class Timeline {
   constructor(root, onPin) {
@@ -62,7 +70,7 @@ class Timeline {
 
   // Plotly would move numbers on a date axis into the reader's time zone, but leaves text alone.
   toPlot(x) {
-    return this.scene.axis.dates ? new Date(x).toISOString().slice(0, -1) : x;
+    return this.scene.axis.dates ? new Date(Math.round(x)).toISOString().slice(0, -1) : x;
   }
 
   fromPlot(x) {
@@ -100,7 +108,7 @@ class Timeline {
         nticks: Math.max(3, Math.floor(this.pixels / (this.view[1] > 1e14 ? 200 : 95))),
         exponentformat: "none",
       }),
-      shapes: [this.boxes(spans, [0, 1 - top / total], colour("shade"))],
+      shapes: [this.boxes(spans, [0, 1 - top / total], colour(this.scene.shade))],
       annotations: this.pins(pins),
     });
     let used = top;
@@ -146,7 +154,7 @@ class Timeline {
     layout[`yaxis${id}`] = plotAxis({
       ...{ domain, range, fixedrange: true, automargin: true, showline: false },
       dtick: tickStep(range, height),
-      hoverformat: ",.15~g",
+      hoverformat: `,.${digitsFor(range)}~g`,
       ticklabelstandoff: 4,
     });
     if (lane.band) {

@@ -1,0 +1,49 @@
+"""Scores over several runs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from oddspan.bench.comparison import Side, history
+from oddspan.report.grids import places, rounded_rows
+from oddspan.report.page import clipped
+from oddspan.report.tables import Table
+
+MOST_LINES = 8
+"""As many as can be told apart."""
+
+
+def detector_history(sides: Sequence[Side]) -> Table:
+    table = history(sides).rename(columns={"pipeline": "detector"})
+    notes = ["Detectors are scored on the signals that all these runs share."]
+    return Table.of("Detectors", table, table.columns, notes)
+
+
+def explainer_history(sides: Sequence[Side]) -> Table:
+    boards = [side.run.explainer_leaderboard.assign(run=side.name) for side in sides if side.run]
+    table = pd.concat(boards).rename(columns={"pipeline": "explainer"})
+    keys = ["run", "dataset", "explainer", "score", "score_low", "score_high", "anomalies"]
+    return Table.of("Explainers", table, keys, ["Explainers are scored on all that each run held."])
+
+
+def history_lines(detectors: Table, explainers: Table) -> dict[str, Any] | None:
+    """The ``runs``, and a line of [run, score] for each of the best methods in the latest."""
+    if len(detectors):
+        table = detectors.frame.rename(columns={"detector": "method"})
+    elif len(explainers):
+        table = explainers.frame
+        table = table.assign(method=table["explainer"] + " on " + table["dataset"])
+    else:
+        return None
+    runs = list(table["run"].unique())
+    table = table.reindex(columns=["method", "run", "score"])
+    table["run"] = places(table["run"], runs)
+    best = table.sort_values(["run", "score"], ascending=False)["method"].unique()[:MOST_LINES]
+    return {
+        "runs": [clipped(name) for name in runs],
+        "lines": [
+            [clipped(name), rounded_rows(table.loc[table["method"] == name, ["run", "score"]])]
+            for name in best
+        ],
+    }

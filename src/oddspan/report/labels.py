@@ -1,0 +1,81 @@
+"""What each column of a benchmark's tables is called, and how its figures are written."""
+
+import math
+from typing import Any
+
+from oddspan.metrics.catalog import LOWER_IS_BETTER, OF_SCORES
+
+UNDEFINED = "undefined"
+
+_NAMED = {
+    "rank": ("#", ""),
+    "interval": ("95% interval", "From a bootstrap over signals, or over anomalies for explainers"),
+    "f1": ("Overlap F1", "An anomaly counts as found if any event touches it"),
+    "precision": ("Overlap precision", "Anomalies found, of those and false alarms"),
+    "recall": ("Overlap recall", "The share of anomalies that some event touches"),
+    "normal_flagged": ("Normal flagged", "The share of normal rows that are flagged"),
+    "weighted_f1": ("Weighted F1", "F1 in which each stretch of time counts by its length"),
+    "tp": ("Found", "Anomalies that some event touches"),
+    "fn": ("Missed", "Anomalies that no event touches"),
+    "fp": ("False alarms", "Events that touch no anomaly"),
+    "p_vs_best": ("p against best", "From a paired bootstrap test against the first row"),
+    "seed_std": ("Seed spread", "The standard deviation of the score over seeds"),
+    "wins": ("Wins over arima", "The datasets on which overlap F1 is higher than arima's"),
+    "failure_rate": ("Failed", "The share of jobs that failed. They count as finding nothing"),
+    "seconds": ("Time", "For detectors, all signals of one seed. For explainers, one anomaly"),
+    "hit_rate_100": ("HitRate@100%", "The share of k true causes among the first k channels"),
+    "hit_rate_150": ("HitRate@150%", "The share of k true causes among the first 1.5 k channels"),
+    "ndcg_100": ("NDCG@100%", ""),
+    "ndcg_150": ("NDCG@150%", ""),
+    "conciseness": ("Channels used", "Conciseness: the mean size of an explanation"),
+    "ed1_stability": ("ED1 stability", "1 if resampled rows give the same channels; more is worse"),
+    "ed2_concordance": ("ED2 concordance", "1 if a type always gets the same channels"),
+    "explained": ("Explained", "The share of anomalies that got an explanation"),
+    "median": ("Median", "Over the threshold rules"),
+    "oracle_best": ("Best (oracle)", "Choosing this rule takes the labels"),
+    "oracle_pipeline": ("Best rule (oracle)", ""),
+}
+_SHARES = ("normal_flagged", "failure_rate", "explained")
+_COUNTS = ("rank", "signals", "anomalies", "wins", "rules")
+_LOWER = (*LOWER_IS_BETTER, "rank", "failure_rate", "seconds", "seed_std", "conciseness")
+_ACRONYMS = ("ad", "ed", "auc", "aup", "vus", "pr", "roc", "f1")
+
+
+def label(key: str) -> str:
+    """A column's heading, such as "AD2 F1"."""
+    if key in _NAMED:
+        return _NAMED[key][0]
+    words = [
+        word.upper() if word.startswith(_ACRONYMS) and len(word) <= 5 else word
+        for word in key.split("_")
+    ]
+    text = ("-" if words[-1] in ("PR", "ROC") else " ").join(words).replace("oracle", "(oracle)")
+    return text[0].upper() + text[1:]
+
+
+def meaning(key: str) -> str:
+    """A line on what a column measures, unless its heading says enough."""
+    return _NAMED.get(key, ("", ""))[1]
+
+
+def lower_is_better(key: str) -> bool:
+    return key in (*_LOWER, "ed1_stability", "ed2_concordance")
+
+
+def score_meaning(headline: str) -> str:
+    """How the detectors' score is made."""
+    scaled = "" if headline in OF_SCORES else " times the share of normal rows left unflagged"
+    return f"The score is {label(headline).replace('Overlap', 'overlap')}{scaled}"
+
+
+def written(key: str, value: Any) -> str:
+    """A figure as a table shows it."""
+    if math.isnan(value):
+        return UNDEFINED
+    if key in _COUNTS:
+        return f"{value:,.0f}"
+    if key in _SHARES:
+        return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+    if key == "seconds":
+        return f"{value:,.0f} s" if value >= 10 else f"{value:.2g} s"
+    return f"{value:.3f}"

@@ -1,0 +1,121 @@
+"""The jobs behind each cell of the heat map, and drawings of as many as the page has room for."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oddspan.bench.pictures import MOST_CHANNELS, Picture
+from oddspan.bench.run import Run
+from oddspan.prepare.thinning import extremes
+from oddspan.report.curves import (
+    COARSE_POINT_BYTES,
+    CURVE_BYTES,
+    MOST_SPANS,
+    TimeAxis,
+    fewer_spans,
+    pack_coarsely,
+)
+from oddspan.report.grids import Grid, places, rounded_rows
+from oddspan.report.page import clipped, json_bytes
+from oddspan.report.tables import BESIDE_HEADLINE
+
+MOST_LISTED = 10_000
+MOST_DRAWN = 5000
+MOST_SIGNALS = 1000
+
+_FEWEST_POINTS = 300
+_POINTS_FOR_A_LANE = 800
+
+
+class Signals:
+    """Each cell gets its turn, and lists its first seed and its worst signals first."""
+
+    def __init__(
+        self, run: Run, grid: Grid, detectors: Collection[str], datasets: Collection[str]
+    ) -> None:
+        self._run = run
+        self._keys = list(dict.fromkeys(["tp", "fn", "fp", run.headline, *BESIDE_HEADLINE]))
+        named = ["pipeline", "dataset", "signal", "iteration", "job", "status"]
+        jobs = run.detection_results.reindex(columns=[*named, *self._keys])
+        for column, chosen in ("pipeline", detectors), ("dataset", datasets):
+            jobs = jobs[jobs[column].isin(chosen)] if chosen else jobs
+        jobs = grid.placed(jobs).sort_values(["iteration", "status", run.headline], kind="stable")
+        jobs["turn"] = jobs.groupby(["pipeline", "dataset"]).cumcount()
+        self._jobs = jobs.sort_values(["turn", "pipeline"], kind="stable").head(MOST_LISTED)
+        self.whole = len(self._jobs) == len(run.detection_results)
+
+    def listed(self) -> dict[str, Any]:
+        """Rows of detector, dataset, signal, seed and whether it failed, then the figures."""
+        names = list(self._jobs["signal"].unique())
+        jobs = self._jobs.assign(
+            signal=places(self._jobs["signal"], names), failed=self._jobs["status"].ne("OK") * 1
+        )
+        columns = ["pipeline", "dataset", "signal", "iteration", "failed", *self._keys]
+        return {
+            "names": [clipped(name) for name in names],
+            "keys": self._keys,
+            "rows": rounded_rows(jobs[columns]),
+        }
+
+    def drawings(self, room: int) -> dict[str, Any]:
+        """``signals``, and for each listed row that is drawn, what its job ``found`` there."""
+        jobs = self._jobs.reset_index(drop=True)
+        # Numbered as they come, so the first signals are those that most cells want first.
+        numbers = jobs.groupby(["dataset", "signal"], sort=False).ngroup()
+        numbers = numbers[numbers < MOST_SIGNALS].head(MOST_DRAWN)
+        for_a_signal = room * 0.6 / max(numbers.nunique(), 1)
+        for_a_job = room * 0.4 / max(len(numbers), 1)
+
+        axes: dict[int, TimeAxis] = {}
+        drawn: dict[str, Any] = {"signals": {}, "found": {}}
+        for row, number in numbers.items():
+            if (picture := self._run.picture(jobs["job"].iat[row])) is None:
+                continue
+            new = {}
+            if number not in axes:
+                axes[number] = TimeAxis.of(next(iter(picture.channels.values())).index)
+                new = {number: _signal(picture, axes[number], for_a_signal)}
+            found = {row: {"signal": number} | _found(picture, axes[number], for_a_job)}
+            if (room := room - json_bytes(new) - json_bytes(found)) < 0:
+                break
+            drawn["signals"] |= new
+            drawn["found"] |= found
+        return drawn
+
+
+def _signal(picture: Picture, axis: TimeAxis, room: float) -> dict[str, Any]:
+    points = int((room - 3 * CURVE_BYTES) / COARSE_POINT_BYTES)
+    lanes = np.clip(points // _POINTS_FOR_A_LANE, 1, MOST_CHANNELS)
+    channels = list(picture.channels.values())[:lanes]
+    each = max(points // len(channels) - int(2 * CURVE_BYTES / COARSE_POINT_BYTES), _FEWEST_POINTS)
+    return {
+        "axis": axis.pack(axis.places(channels[0].index)),
+        "truth": _spans(picture.truth.sort_values("start"), axis, MOST_SPANS),
+        "lanes": [[clipped(str(one.name)), _curve(one, axis, each)] for one in channels],
+    }
+
+
+def _found(picture: Picture, axis: TimeAxis, room: float) -> dict[str, Any]:
+    points = int((room - 3 * CURVE_BYTES) / COARSE_POINT_BYTES)
+    found = {"events": _spans(picture.events, axis, np.clip(points // 4, 50, MOST_SPANS))}
+    points -= min(len(picture.events), points // 4)
+    if points >= _FEWEST_POINTS and len(picture.scores):
+        threshold = picture.scores["threshold"]
+        of_threshold = 0 if threshold.nunique(dropna=False) == 1 else points // 4
+        found["scores"] = _curve(picture.scores["score"], axis, points - of_threshold)
+        found["threshold"] = _curve(threshold, axis, of_threshold)
+    return found
+
+
+def _curve(line: pd.Series, axis: TimeAxis, points: int) -> Any:
+    values = line.to_numpy(dtype=float)
+    rows = extremes(values, points)
+    return {"x": pack_coarsely(axis.places(line.index)[rows]), "y": pack_coarsely(values[rows])}
+
+
+def _spans(events: pd.DataFrame, axis: TimeAxis, most: int) -> Any:
+    """How many ranges there are, and their edges."""
+    edges = fewer_spans(axis.places(events["start"]), axis.places(events["end"]), most)
+    return len(events), pack_coarsely(edges.ravel())
