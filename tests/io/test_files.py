@@ -92,6 +92,7 @@ SPELLINGS = {
     "zip": zipped(**{"a/data.csv": CLEAN, "__MACOSX/a/._data.csv": "x", "README.txt": "x"}),
     "parquet": FRAME.to_parquet(),
     "parquet with an index": FRAME.set_index("time").to_parquet(),
+    "gzip in a zip": zipped(data=gzip.compress(CLEAN.encode())),
     "zipped parquet": zipped(data=FRAME.to_parquet()),
 }
 
@@ -196,7 +197,7 @@ def test_an_unclosed_quote_cannot_swallow_rows(saved):
 def test_a_wide_file_with_a_stray_cell(saved):
     frame = pd.DataFrame(np.arange(3000).reshape(20, 150) % 7).add_prefix("c").astype(object)
     frame.iloc[15, 120] = "#REF!"
-    expected = frame.replace("#REF!", np.nan).to_numpy(dtype=float)
+    expected = frame.apply(pd.to_numeric, errors="coerce")
     assert_array_equal(read_series(saved(frame.to_csv(index=False))).values, expected)
 
 

@@ -188,6 +188,7 @@ def test_shuffled_numbers_are_the_time_and_readings_need_a_word():
 def test_column_order_does_not_hide_the_time():
     epochs = TIMES.as_unit("s").asi8
     assert list(read_series({"value": VALUES, "recorded": epochs}).times) == list(epochs)
+    assert times_of(TIMES - TIMES[0], "since")[1] == 6 * 3600
 
 
 def test_a_spreadsheet_that_saved_its_dates_as_numbers(saved):

@@ -26,7 +26,7 @@ from oddspan.io.options import ReadOptions
 from oddspan.io.records import read_json
 from oddspan.io.workbook import read_workbook
 
-_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP = b"PK\x03\x04"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _JSON_START = re.compile(rb"\{|\[\s*[][{]")
@@ -91,12 +91,13 @@ def _unpacked(source: Path | IO[Any], options: ReadOptions) -> Iterator[Path]:
     """The path itself, or a temporary copy of what a pipe, an open file or an archive holds."""
     with ExitStack() as stack:
 
-        def copy(stream: IO[Any], name: str, packed_bytes: int = limits.MAX_UNPACKED_BYTES) -> Path:
+        def copy(stream: IO[Any], name: str, packed: IO[bytes] | None = None) -> Path:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             target = Path(folder, "table.json" if ".json" in name.lower() else "table")
             with target.open("wb") as file:
                 while block := stream.read(2**22):
-                    limits.check_unpacked(file.tell() + len(block), packed_bytes)
+                    size = file.tell() + len(block)
+                    limits.check_unpacked(size, packed.tell() if packed else size)
                     file.write(
                         block.encode(options.encoding or "utf-8")
                         if isinstance(block, str)
@@ -110,16 +111,19 @@ def _unpacked(source: Path | IO[Any], options: ReadOptions) -> Iterator[Path]:
             path, name = source, source.name
         else:
             path, name = copy(stack.enter_context(source.open("rb")), source.name), source.name
-        start, size = _start(path), path.stat().st_size
-        for magic, opener in _PACKINGS.items():
-            if start.startswith(magic):
-                path = copy(stack.enter_context(opener(path)), name, size)
-        if start.startswith(_ZIP):
-            archive = stack.enter_context(zipfile.ZipFile(path))
-            limits.check_unpacked(sum(member.file_size for member in archive.infolist()), size)
-            if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
-                member = _member(archive, options)
-                path = copy(stack.enter_context(archive.open(member)), member, size)
+        # An archive may hold a workbook, which is an archive too.
+        for _ in range(2):
+            for magic, opener in _PACKINGS.items():
+                if _start(path).startswith(magic):
+                    packed = stack.enter_context(path.open("rb"))
+                    path = copy(stack.enter_context(opener(packed)), name, packed)
+            if _start(path).startswith(_ZIP):
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                size = sum(member.file_size for member in archive.infolist())
+                limits.check_unpacked(size, path.stat().st_size)
+                if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+                    name = _member(archive, options)
+                    path = copy(stack.enter_context(archive.open(name)), name)
         yield path
 
 

@@ -7,7 +7,7 @@ MAX_CHANNELS = 20_000
 MAX_CELLS = 1_000_000_000
 MAX_LINE_LENGTH = 4 * 2**20
 MAX_JSON_BYTES = 2**30
-MAX_UNPACKED_BYTES = 8 * 2**30
+MAX_UNPACKED_BYTES = 4 * 2**30
 # Tables pack 5 to 100 times. Past this ratio, an archive was made to exhaust its reader.
 MAX_PACKING_RATIO = 500
 _ALWAYS_UNPACKED_BYTES = 128 * 2**20
@@ -29,10 +29,12 @@ def check_shape(rows: int, columns: int) -> None:
 
 def check_unpacked(unpacked_bytes: int, packed_bytes: int) -> None:
     """Refuse an archive that unpacks to more than the limit."""
-    by_ratio = max(_ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes)
-    limit = min(MAX_UNPACKED_BYTES, by_ratio)
-    if unpacked_bytes > limit:
-        raise InputError(
-            f"It unpacks to more than {limit // 2**20:,} MiB, the limit for an archive of its "
-            "size. If you trust it, unpack it yourself."
-        )
+    if unpacked_bytes > MAX_UNPACKED_BYTES:
+        limit = f"{MAX_UNPACKED_BYTES // 2**20:,} MiB"
+    elif unpacked_bytes > max(_ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes):
+        limit = f"{MAX_PACKING_RATIO} times its size"
+    else:
+        return
+    raise InputError(
+        f"It unpacks to more than {limit}, the limit. If you trust it, unpack it yourself."
+    )

@@ -116,8 +116,10 @@ def _is_called_time(name: str) -> bool:
 
 def _is_unnamed_time(table: Table, name: str) -> bool:
     """Whether a column is a clock whatever its name: no counter rises so evenly."""
-    if len(table.frame) < 3 or len(table.kinds) == 1 or table.kinds[name] not in "iufO":
+    if len(table.frame) < 3 or len(table.kinds) == 1 or table.kinds[name] not in "iufmO":
         return False
+    if table.kinds[name] == "m":
+        return _is_regular(table.frame[name].dt.total_seconds().to_numpy())
     is_nameless = name in ("0", "Unnamed: 0") and table.is_file
     if name in table.text:
         first = np.array([float(cell) for cell in table.text[name] if cell.isdecimal()])

@@ -142,7 +142,7 @@ def _counts_days(values: Floats) -> bool:
 def _past_midnights(seconds: Floats) -> pd.Index:
     steps = pd.Series(seconds).ffill().diff()
     is_ordered = (steps < 0).mean() < 0.2
-    return pd.Index(seconds + DAY * is_ordered * np.cumsum(steps < -DAY / 2).to_numpy())
+    return pd.Index(seconds + DAY * is_ordered * np.cumsum(steps.to_numpy() < -DAY / 2))
 
 
 def _quietly(table: Table, name: str) -> pd.Series | None:
