@@ -10,7 +10,7 @@ from oddspan.explainers.base import Anomaly, Explainer, Explanation, Scorer
 from oddspan.explainers.readings import extents_of
 
 CONTEXT_ROWS = 4096
-"""The most normal rows on either side of an event that an explainer gets."""
+"""The normal rows that an explainer gets on either side of an event, unless that is long."""
 
 
 def explain_events(
@@ -41,8 +41,9 @@ def anomalies_of(
     extents = extents_of(values, training)
     normal = np.flatnonzero(~flags_of(spans, len(values)))
     for (start, stop), place in zip(spans, np.searchsorted(normal, spans[:, 0]), strict=True):
-        before = _take(values, normal[max(place - CONTEXT_ROWS, 0) : place])
-        after = _take(values, normal[place : place + CONTEXT_ROWS])
+        reach = max(CONTEXT_ROWS, 4 * (stop - start))
+        before = _take(values, normal[max(place - reach, 0) : place])
+        after = _take(values, normal[place : place + reach])
         yield Anomaly(names, values[start:stop], before, after, training, scorer, extents)
 
 

@@ -22,3 +22,9 @@ def extents_of(*parts: Floats) -> Floats:
     high = np.fmax.reduce([np.fmax.reduce(part) for part in parts if len(part)])
     low = np.fmin.reduce([np.fmin.reduce(part) for part in parts if len(part)])
     return np.nan_to_num(high - low)
+
+
+def moving_means(readings: Floats, length: int) -> Floats:
+    """The mean of every stretch of ``length`` consecutive readings."""
+    sums = np.cumsum(np.append(0.0, readings))
+    return (sums[length:] - sums[:-length]) / length

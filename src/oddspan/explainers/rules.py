@@ -26,6 +26,11 @@ class Condition:
     slope: float = 0.0
     change: bool = False
 
+    @classmethod
+    def spanning(cls, column: int, readings: Floats) -> "Condition":
+        """The column anywhere from the lowest of the readings to the highest."""
+        return cls(column, ((float(readings.min()), float(readings.max())),))
+
     @property
     def columns(self) -> tuple[int, ...]:
         """The columns that the condition reads."""

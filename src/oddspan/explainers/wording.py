@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from oddspan.core.types import Floats
 
 _DIGITS = 3
@@ -9,12 +11,8 @@ _MOST_DIGITS = 15
 
 
 def numbers(*values: float) -> list[str]:
-    """Each value to three significant digits, or to as many more as tell them apart."""
-    for digits in range(_DIGITS, _MOST_DIGITS + 1):
-        texts = [_written(value, digits) for value in values]
-        if len(set(texts)) >= len(set(values)):
-            break
-    return texts
+    """Each value to three significant digits, or to as many more as tell it from the others."""
+    return [_written(value, _digits_apart(value, values)) for value in values]
 
 
 def exact(value: float) -> str:
@@ -40,16 +38,17 @@ def joined(phrases: list[str], word: str, most: int = 5) -> str:
     return f" {word} ".join(phrases[:most] + rest)
 
 
-def roundest(low: float, high: float) -> float:
-    """The number with fewest digits strictly between two others, and nearest to their middle."""
-    middle = low / 2 + high / 2
-    if low < 0 < high:
-        return 0.0
-    for digits in range(1, _MOST_DIGITS + 1):
-        rounded = float(f"{middle:.{digits}g}")
-        if low < rounded < high:
-            return rounded
-    return middle
+def roundings(value: float) -> Floats:
+    """The value to no significant digit, to one, to two, and so on."""
+    return np.array([0.0, *(float(f"{value:.{digits}e}") for digits in range(_MOST_DIGITS))])
+
+
+def _digits_apart(value: float, others: tuple[float, ...]) -> int:
+    # Differences in the last few bits come from arithmetic, not from the sensor.
+    gaps = [abs(value - other) for other in others if not math.isclose(value, other, rel_tol=1e-13)]
+    if not (value and gaps):
+        return _DIGITS
+    return max(_DIGITS, 1 + math.floor(math.log10(abs(value))) - math.floor(math.log10(min(gaps))))
 
 
 def _written(value: float, digits: int) -> str:

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from oddspan.core.types import Floats, Ints
+from oddspan.core.types import Floats
 from oddspan.explainers.readings import present, usual_range
 from oddspan.explainers.rules import Intervals
-from oddspan.explainers.wording import roundest
+from oddspan.explainers.wording import roundings
 
 SOME_SUPPORT = 0.5
 """The support of a finding that is sure, but that no cut on single rows can show well."""
@@ -17,7 +18,11 @@ _FAR = 4.0
 """Mean absolute deviations from the normal median that make a lasting departure clear."""
 _SPIKE = 1.5
 """A brief departure is clear when it goes this many times further than any normal value."""
+_LIFT = 2
+"""A cut must flag this many times the share of anomalous rows that it flags of normal ones."""
 _LASTING = 0.5
+_DOUBT = 4
+_ROUNDING_LOSS = 0.01
 _MOST_ALIKE = 0.25
 
 
@@ -41,12 +46,14 @@ class Departure:
     @property
     def f1(self) -> float:
         """How well the cut tells the anomaly's rows from normal ones."""
-        return 2 * self.caught / (self.caught + self.false + self.rows)
+        return _f1(self.caught, self.false, self.rows)
 
     @property
     def support(self) -> float:
         """F1, but a clear spike, or a state seen in a few other spells, counts as one half."""
-        return SOME_SUPPORT * self.f1 if self.repeated else max(self.f1, SOME_SUPPORT * self.clear)
+        # The F1 of a handful of rows is mostly luck, so it is shrunk.
+        fit = _f1(self.caught, self.false, self.rows + _DOUBT)
+        return SOME_SUPPORT * fit if self.repeated else max(fit, SOME_SUPPORT * self.clear)
 
     @property
     def intervals(self) -> Intervals:
@@ -55,53 +62,80 @@ class Departure:
 
 
 def departures(normal: Floats, rows: Floats) -> list[Departure]:
-    """The upward and the downward departure, the better first. Empty if a part has no value."""
+    """The upward and the downward departure, where there is one, the better first."""
     normal, rows = np.sort(present(normal)), np.sort(present(rows))
     if not (len(normal) and len(rows)):
         return []
     both = [_upward(normal, rows, 1), _upward(-normal[::-1], -rows[::-1], -1)]
+    both = [found for found in both if found.caught]
     return sorted(both, key=lambda found: (found.clear, found.support), reverse=True)
+
+
+def both_ways(found: list[Departure]) -> bool:
+    """Whether the values clearly leave on both sides, with normal ones left between the cuts."""
+    return len(found) > 1 and found[1].clear and found[0].sign * (found[0].cut - found[1].cut) > 0
 
 
 def _upward(every: Floats, rows: Floats, sign: int) -> Departure:
     """From sorted values, which were multiplied by ``sign``."""
     normal = _without_alike(every, rows)
     centre = _median(normal)
-    caught = np.arange(len(rows), 0, -1)
-    false = len(normal) - np.searchsorted(normal, rows)
-    f1 = 2 * caught / (caught + false + len(rows))
     spread = float(np.abs(normal - centre).mean())
-    best = _best_within(f1, false, len(normal) / 2)
     spike = rows[-1] - centre > _SPIKE * (normal[-1] - centre)
-    if spike and f1[best] < _LASTING:
-        best = _best_within(f1, false, len(normal) / 100)
-    distance = _median(rows[best:]) - centre
-    clear = spike or (f1[best] >= _LASTING and distance > _FAR * spread)
-    under = len(normal) - false[best]
-    below = float(normal[under - 1]) if under else float(rows[best]) - (spread or 1.0)
-    quarter = (rows[best] - below) / 4
-    cut = roundest(below + quarter, float(rows[best] - quarter))
+    cut = _best_cut(normal, rows, spike)
+    caught, false = (int(_count_from(part, cut)) for part in (rows, normal))
+    distance = _median(rows[-max(caught, 1) :]) - centre
+    lasting = _f1(caught, false, len(rows)) >= _LASTING and distance > _FAR * spread
     low, high = sorted(sign * edge for edge in usual_range(normal))
     return Departure(
         sign=sign,
         cut=sign * cut,
         extreme=sign * float(rows[-1]),
         usual=(low, high),
-        caught=int(caught[best]),
+        caught=caught,
         rows=len(rows),
-        false=int(false[best]),
-        false_share=(false[best] + len(every) - len(normal)) / len(every),
+        false=false,
+        false_share=(false + len(every) - len(normal)) / len(every),
         distance=distance,
         spread=spread,
-        clear=bool(clear),
+        clear=bool(spike or lasting),
         repeated=len(every) - len(normal) > len(rows) / 4,
     )
 
 
-def _best_within(f1: Floats, false: Ints, most_false: float) -> int:
-    """The best cut that flags few enough normal values, or else the highest."""
-    first = int(np.argmax(false <= max(most_false, false[-1])))
-    return first + int(f1[first:].argmax())
+def _best_cut(normal: Floats, rows: Floats, spike: bool) -> float:
+    """A round number with about the best F1, or infinity if no cut favours the anomaly."""
+
+    def f1(cuts: Floats, most_false: float) -> Floats:
+        caught, false = _count_from(rows, cuts), _count_from(normal, cuts)
+        telling = (caught * len(normal) >= _LIFT * false * len(rows)) & (false <= most_false)
+        return _f1(caught, false, len(rows)) * telling
+
+    most_false = float(len(normal))
+    scores = f1(rows, most_false)
+    if spike and scores.max() < _LASTING:
+        most_false /= 100
+        scores = f1(rows, most_false)
+    if not scores.any():
+        return math.inf
+    lowest = float(rows[scores.argmax()])
+    below = float(normal[np.searchsorted(normal, lowest) - 1])
+    middle, margin = (below + lowest) / 2, (lowest - below) / 4
+    cuts = roundings(middle)
+    # A round cut keeps clear of both sides of a wide gap, but may leave a tight one.
+    near = np.abs(cuts - middle) <= max(margin, (lowest - _median(normal)) / 20)
+    between = np.searchsorted(rows, cuts) == np.searchsorted(rows, cuts, "right")
+    between &= np.searchsorted(normal, cuts) == np.searchsorted(normal, cuts, "right")
+    good = near & between & (f1(cuts, most_false) >= scores.max() - _ROUNDING_LOSS)
+    return float(cuts[good.argmax()]) if good.any() else lowest
+
+
+def _count_from(ordered: Floats, cuts: Floats | float) -> Any:
+    return len(ordered) - ordered.searchsorted(cuts)
+
+
+def _f1(caught: Any, false: Any, rows: int) -> Any:
+    return 2 * caught / (caught + false + rows)
 
 
 def _without_alike(normal: Floats, rows: Floats) -> Floats:

@@ -7,9 +7,9 @@ import numpy as np
 
 from oddspan.core.events import spans_of
 from oddspan.core.types import Floats, Ints
-from oddspan.explainers.auto.departure import SOME_SUPPORT, Departure, departures
+from oddspan.explainers.auto.departure import SOME_SUPPORT, Departure, both_ways, departures
 from oddspan.explainers.auto.scene import FLOOR, Scene
-from oddspan.explainers.readings import present, usual_range
+from oddspan.explainers.readings import moving_means, present
 from oddspan.explainers.rules import Condition
 from oddspan.explainers.wording import exact, extent, numbers, placed
 
@@ -17,7 +17,7 @@ WEAK_SUPPORT = 0.3
 """Below this support, a cut that is not clear says nothing."""
 
 _SHIFTED = 6.0
-_SHORTEST_STILL = 5
+_SHORTEST = 5
 _STILL_DISTANCE = 10.0
 
 
@@ -39,19 +39,19 @@ class Finding:
 
 
 def level(scene: Scene, column: int) -> Finding | None:
-    """The channel above its normal values, below them, or both. None if either part is missing."""
+    """The channel above its normal values, below them, or both."""
     found = departures(scene.normal[column], scene.rows[column])
     if not found:
         return None
-    best, other = found
-    name, intervals, support = scene.names[column], best.intervals, best.support
-    down, up = sorted(found, key=lambda side: side.sign)
-    if other.clear and down.cut < up.cut:
+    best, name = found[0], scene.names[column]
+    intervals, support = best.intervals, best.support
+    if both_ways(found):
+        down, up = sorted(found, key=lambda side: side.sign)
         caught = up.caught + down.caught
         support = max(support, 2 * caught / (caught + up.false + down.false + up.rows))
         intervals = down.intervals + up.intervals
         low, high, *usual = numbers(down.extreme, up.extreme, *best.usual)
-        verb = "noisier than usual," if _noisier(scene, column) else "swings"
+        verb = "noisier than usual," if _pace(scene, column) > 0 else "swings"
         phrase = f"{name} {verb} from {low} to {high} (normally {extent(*usual)})"
     else:
         phrase = f"{name} {_beyond(best, scene.rows[column])}"
@@ -61,55 +61,48 @@ def level(scene: Scene, column: int) -> Finding | None:
 
 
 def change(scene: Scene, column: int) -> Finding | None:
-    """The channel moving further from row to row than usual: noise, or a jump on a trend."""
+    """The channel moving more or less from row to row than usual: noise, calm, or a jump."""
     odd, usual = (np.abs(steps) * scene.units[column] for steps in scene.changes(1, column))
-    found = next((side for side in departures(usual, odd) if side.sign > 0), None)
+    name, pace = scene.names[column], _pace(scene, column)
+    sign = -1 if pace < 0 else 1
+    found = next((side for side in departures(usual, odd) if side.sign == sign), None)
     if found is None:
         return None
-    name = scene.names[column]
-    if _noisier(scene, column):
-        now, before = numbers(odd.mean(), usual.mean())
-        phrase = f"{name} noisier than usual, moving {now} a row (normally {before})"
-        clear = True
+    if pace:
+        now, before = numbers(float(np.median(odd)), float(np.median(usual)))
+        word = "noisier" if pace > 0 else "quieter"
+        phrase = f"{name} {word} than usual, moving {now} a row (normally {before})"
     else:
         step, most = numbers(found.extreme, found.usual[1])
         phrase = f"{name} jumps by {step} in one row (normally by up to {most})"
-        clear = found.clear and not found.repeated
-    condition = Condition(column, ((-math.inf, -found.cut), (found.cut, math.inf)), change=True)
-    return Finding(condition, phrase, found.support, distance_of(found, scene, column), clear)
+    large = (-math.inf, -found.cut), (found.cut, math.inf)
+    condition = Condition(column, large if sign > 0 else ((-found.cut, found.cut),), change=True)
+    clear = bool(pace) or (found.clear and not found.repeated)
+    distance = distance_of(found, scene, column) if sign > 0 else _STILL_DISTANCE
+    return Finding(condition, phrase, max(found.support, SOME_SUPPORT * clear), distance, clear)
 
 
-def stillness(scene: Scene, column: int) -> Finding | None:
-    """The channel stuck at one value, or barely moving, for far longer than it ever is."""
-    rows, normal = present(scene.rows[column]), present(scene.normal[column])
-    if len(rows) < _SHORTEST_STILL or len(normal) < 2 * _SHORTEST_STILL:
-        return None
-    name, usual = scene.names[column], usual_range(normal)
+def stuck(scene: Scene, column: int) -> Finding | None:
+    """The channel at one value for far longer than it ever is."""
+    rows = present(scene.rows[column])
     first, length = _longest_run(rows)
-    if length >= max(_SHORTEST_STILL, 2 * _longest_run(normal)[1]) and np.ptp(normal) > 0:
-        value = float(rows[first])
-        at, *edges = numbers(value, *usual)
-        phrase = f"{name} stuck at {at} for {length:,} rows (normally {extent(*edges)})"
-        condition = Condition(column, ((value, value),))
-        return Finding(
-            condition, phrase, max(length / len(rows), SOME_SUPPORT), _STILL_DISTANCE, True
-        )
-    now, steps = float(np.median(np.abs(np.diff(rows)))), np.abs(np.diff(normal))
-    quietest = float(np.quantile(steps, 0.1))
-    if len(rows) < 2 * _SHORTEST_STILL or now >= quietest:
+    if length < _SHORTEST:
         return None
-    moving, before = numbers(now, float(np.median(steps)))
-    phrase = f"{name} quieter than usual, moving {moving} a row (normally {before})"
-    condition = Condition(column, ((-quietest, quietest),), change=True)
-    return Finding(condition, phrase, SOME_SUPPORT, _STILL_DISTANCE, True)
+    usual, recent = scene.usual_range(column), scene.recent(column)
+    if not usual or usual[0] == usual[1] or length < 2 * _longest_run(recent)[1]:
+        return None
+    value = float(rows[first])
+    at, *edges = numbers(value, *usual)
+    phrase = f"{scene.names[column]} stuck at {at} for {length:,} rows (normally {extent(*edges)})"
+    support = max(length / len(rows), SOME_SUPPORT)
+    return Finding(Condition(column, ((value, value),)), phrase, support, _STILL_DISTANCE, True)
 
 
 def absence(scene: Scene, column: int) -> Finding | None:
-    """The channel without any reading, for far longer than it ever is."""
+    """For a channel with no reading in the anomaly: whether its other gaps are far shorter."""
     gaps = spans_of(np.isnan(scene.normal[column]))
     longest = np.diff(gaps).max(initial=0)
-    rows = scene.rows[column]
-    if not np.isnan(rows).all() or len(rows) <= 2 * longest or longest == scene.normal.shape[1]:
+    if scene.stop - scene.start <= 2 * longest or longest == scene.normal.shape[1]:
         return None
     phrase = f"{scene.names[column]} has no readings"
     return Finding(Condition(column, ()), phrase, 1, _STILL_DISTANCE, True)
@@ -122,9 +115,7 @@ def plain(scene: Scene, order: Ints) -> Finding:
     if not len(rows):
         return Finding(Condition(column, ()), f"{scene.names[column]} has no readings", 0, 0, False)
     phrase = placed(scene.names[column], rows, scene.usual_range(column))
-    return Finding(
-        Condition(column, ((float(rows.min()), float(rows.max())),)), phrase, 0, 0, False
-    )
+    return Finding(Condition.spanning(column, rows), phrase, 0, 0, False)
 
 
 def distance_of(found: Departure, scene: Scene, column: int) -> float:
@@ -133,7 +124,7 @@ def distance_of(found: Departure, scene: Scene, column: int) -> float:
 
 
 def _beyond(found: Departure, rows: Floats) -> str:
-    extreme, *usual, _ = numbers(found.extreme, *found.usual, found.cut)
+    extreme, _, *usual = numbers(found.extreme, found.cut, *found.usual)
     side = "above" if found.sign > 0 else "below"
     part = "" if found.caught == found.rows else f" in {found.caught:,} of {found.rows:,} rows"
     normally = f"normally {extent(*usual)}"
@@ -146,21 +137,26 @@ def _beyond(found: Departure, rows: Floats) -> str:
 
 
 def _shift(scene: Scene, column: int) -> float:
-    """The anomaly's mean as a z-score among the means of earlier stretches of its length."""
-    length, line = scene.stop - scene.start, scene.line[column]
-    if scene.start < 2 * length + _SHORTEST_STILL:
+    """The anomaly's mean as a z-score among the means of normal stretches of its length."""
+    rows, recent = scene.line[column, scene.start : scene.stop], scene.recent(column)
+    if len(recent) < 2 * len(rows) + _SHORTEST:
         return 0.0
-    sums = np.cumsum(line[: scene.start])
-    means = (sums[length:] - sums[:-length]) / length
-    return float((line[scene.start : scene.stop].mean() - means.mean()) / (means.std() + 1e-12))
+    means = moving_means(recent, len(rows))
+    return float((rows.mean() - means.mean()) / (means.std() + 1e-12))
 
 
-def _noisier(scene: Scene, column: int) -> bool:
-    """Whether most steps are larger than nine in ten normal ones."""
-    odd, usual = (np.abs(steps) for steps in scene.changes(1, column))
-    if min(len(odd), len(usual)) < 2 * _SHORTEST_STILL:
-        return False
-    return bool((usual < np.median(odd)).mean() > 0.9 and odd.mean() > 2 * usual.mean())
+def _pace(scene: Scene, column: int) -> int:
+    """1 if the channel moves clearly more than in normal stretches, -1 if clearly less, else 0."""
+    rows, recent = scene.line[column, scene.start : scene.stop], scene.recent(column)
+    if (
+        min(len(rows), len(recent) // 3) < 2 * _SHORTEST
+        or np.isnan(scene.rows[column]).mean() > 0.5
+    ):
+        return 0
+    steps = np.sort(np.abs(np.diff(rows)))
+    means = np.sort(moving_means(np.abs(np.diff(recent)), min(len(rows), len(recent) // 3)))
+    noisy = steps[len(steps) // 2] > 1.5 * means[len(means) * 19 // 20]
+    return 1 if noisy else -int(steps[len(steps) * 3 // 4] < means[0] / 2)
 
 
 def _longest_run(readings: Floats) -> tuple[int, int]:

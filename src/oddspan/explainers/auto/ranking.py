@@ -11,6 +11,8 @@ _LAGS = (1, 4, 16)
 _EDGE = 10
 _TINY = 1e-12
 _EACH = 3
+_FASTER, _SLOWER, _HEAVY = 1.5, 0.8, 0.25
+"""A closer look needs this pace, this share of the top weight, or a shift of one deviation."""
 
 
 class Ranking(NamedTuple):
@@ -38,11 +40,14 @@ def rank(scene: Scene) -> Ranking:
     shift = np.abs(rows.mean(axis=1) - lead.mean(axis=1)) / (lead.std(axis=1) + FLOOR)
     # Some faults are small against the range: a spike on a trend, a sensor that stops moving.
     pace = (_rms(np.diff(rows)) + _TINY) / (outside[0] + _TINY)
-    signs = [shift, inside[0] / (outside[0] + _TINY), -pace]
-    leading = [np.argsort(-sign, kind="stable")[:_EACH] for sign in signs]
+    signs = [shift, inside[0] / (outside[0] + _TINY) / _FASTER, _SLOWER / pace]
     order = np.argsort(-weights, kind="stable")
-    chosen = np.isin(order, np.concatenate([order[: 2 * _EACH], *leading]))
-    return Ranking(weights / (weights.max() or 1), abruptness, order, order[chosen])
+    shares = weights / (weights.max() or 1)
+    notable = np.any([sign >= 1 for sign in signs], axis=0) | (shares >= _HEAVY)
+    leading = [order[: 2 * _EACH], *(np.argsort(-sign, kind="stable")[:_EACH] for sign in signs)]
+    chosen = np.zeros(len(order), dtype=bool)
+    chosen[np.concatenate(leading)] = True
+    return Ranking(shares, abruptness, order, order[(chosen & notable)[order]])
 
 
 def _size(scene: Scene) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from oddspan.core.types import Ints
-from oddspan.explainers.auto.departure import departures
+from oddspan.explainers.auto.departure import both_ways, departures
 from oddspan.explainers.auto.findings import Finding, distance_of
 from oddspan.explainers.auto.scene import Scene
 from oddspan.explainers.rules import Condition
@@ -59,7 +59,7 @@ def _against(
         return None
     found = sides[0]
     intervals = found.intervals
-    if sides[1].clear and found.sign * (found.cut - sides[1].cut) > 0:
+    if both_ways(sides):
         intervals += sides[1].intervals
     gap, usual = numbers(abs(found.extreme), max(map(abs, found.usual)))
     name, other = scene.names[column], scene.names[partner]

@@ -58,6 +58,12 @@ class Scene:
         readings = present(self.normal[column])
         return usual_range(readings) if len(readings) else None
 
+    def recent(self, column: int) -> Floats:
+        """A channel's ``line`` before the anomaly, or after it if too little comes before."""
+        line = self.line[column]
+        before, after = line[: self.start], line[self.stop :]
+        return before if len(before) >= min(_FEWEST_NORMAL, len(after)) else after
+
     def changes(self, lag: int, columns: slice | int = slice(None)) -> tuple[Floats, Floats]:
         """Differences over ``lag`` rows: those that touch the anomaly, and all others."""
         line = self.line[columns]
