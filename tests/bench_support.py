@@ -113,10 +113,8 @@ class Faulty(ZScore):
         os.kill(os.getpid(), 9)
 
     def _eat(self):
-        hoard = []
-        while len(hoard) < 200:
-            hoard.append(np.ones(2_000_000))
-            time.sleep(0.005)
+        self.hoard = np.ones(60_000_000)
+        time.sleep(600)
 
 
 class Traces(Dataset):

@@ -24,9 +24,9 @@ from oddspan.core.errors import InputError
 FAULTS = {
     "raise": "ValueError: no good",
     "exit": "SystemExit: 3",
-    "hang": "time limit of 2 s",
+    "hang": "time limit of 3 s",
     "crash": "signal 9",
-    "eat": "memory limit of 600 MB",
+    "eat": "memory limit of 400 MB",
 }
 
 
@@ -37,8 +37,8 @@ def faulty(tmp_path_factory):
         labelled_folder(folder / "data", 2),
         out=folder / "run",
         detectors=[{"name": "bench_support:Faulty", "label": "f", "grid": {"fault": list(FAULTS)}}],
-        time_limit=2,
-        memory_limit=600,
+        time_limit=3,
+        memory_limit=400,
         workers=2,
     )
 
@@ -51,7 +51,7 @@ def test_a_fault_costs_only_its_own_job(faulty, fault, error):
     assert error in failed["error"]
     assert failed["stage"] == "detect"
     assert failed["fit_seconds"] > 0
-    assert list(failed[["tp", "fp", "fn", "f1", "vus_pr"]]) == [0, 0, 1, 0, 0]
+    assert list(failed[["tp", "fp", "fn", "f1", "auc_pr"]]) == [0, 0, 1, 0, 0]
     assert faulty.picture(failed["job"]).events.empty
 
 

@@ -36,6 +36,7 @@ def test_results_have_orions_columns_and_a_row_for_each_job(finished):
     assert (done[["fit_seconds", "detect_seconds", "peak_mb"]] > 0).all(axis=None)
     assert set(done["signal"][done["split"].astype(bool)]) == {"s1"}
     assert table["tn"].isna().all()
+    assert "zscore" in (finished.folder / "report.html").read_text(encoding="utf-8")
     assert finished.sessions[0]["machines"][0]["versions"]["numpy"] == np.__version__
 
 
@@ -52,7 +53,7 @@ def test_a_job_measures_what_detect_gives(finished, detector, signal):
         result.flags[order],
         result.scores[order],
     )
-    names = ["point_f1", "point_accuracy", "normal_flagged", "ad3_f1", "vus_pr", "overlap_f1"]
+    names = ["point_f1", "point_accuracy", "normal_flagged", "ad3_f1", "auc_pr", "overlap_f1"]
     expected = oddspan.evaluate(labels, flags, scores, names)
 
     row = finished.results.set_index(["pipeline", "signal", "iteration"]).loc[detector, signal, 1]

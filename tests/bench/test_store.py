@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import oddspan
-from oddspan.bench.pictures import MOST_CHANNELS, MOST_POINTS, pack_result, pack_signal, unpack
+from oddspan.bench.pictures import MOST_CHANNELS, MOST_POINTS, Picture, pack_result, pack_signal
 from oddspan.bench.run import Run
 from oddspan.core.errors import InputError
 
@@ -71,7 +71,7 @@ def test_a_picture_keeps_spikes_times_and_the_telling_channel(times):
     series = oddspan.Series(values, tuple("abcdefghijkl"), times)
     truth = pd.DataFrame({"start": times[[12_345]], "end": times[[12_345]], "type": [3]})
     result = oddspan.detect(series, detector="zscore", explainer=None)
-    picture = unpack(pack_signal(oddspan.Signal("d", "s", series, truth)), pack_result(result))
+    picture = Picture(pack_signal(oddspan.Signal("d", "s", series, truth)), pack_result(result))
 
     assert len(picture.channels) == MOST_CHANNELS
     assert len(picture.channels["l"]) <= MOST_POINTS

@@ -4,7 +4,10 @@ import pytest
 from bench_support import Logged, Traces, fits
 
 import oddspan
+from oddspan.bench.agenda import Agenda
 from oddspan.bench.measures import measure, tsb_ad_buffer
+from oddspan.bench.plan import Plan
+from oddspan.core.errors import InputError
 from oddspan.core.events import spans_of
 from oddspan.metrics.range_curve import RangeCurve
 from oddspan.metrics.ranges import LEVELS, typed_ranges
@@ -82,6 +85,14 @@ def test_only_normal_data_is_fitted(out):
     failed = run.failures.groupby("dataset")["error"].first()
     assert failed.index.tolist() == ["Traces[training=dirty]", "Traces[training=none]"]
     assert failed.str.contains("normal data only").all()
+
+
+def test_no_threshold_is_set_from_the_scored_rows():
+    agenda = Agenda(Plan.of("exathlon", datasets=[Traces], detectors="pca"))
+    assert next(agenda.jobs()).model.parts.threshold.calibrated
+    assert "pca gets iqr" in agenda.notes[0]
+    with pytest.raises(InputError, match="normal data only"):
+        Agenda(Plan.of("exathlon", datasets=[Traces], thresholds="orion_dynamic"))
 
 
 def test_explainers_are_ranked_on_known_causes(out, command):

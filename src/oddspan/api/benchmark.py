@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from oddspan.bench.export import REPORT_NAME
 from oddspan.bench.plan import Plan
 from oddspan.bench.run import Run
 from oddspan.bench.runner import run_plan
+from oddspan.report.benchmark import write_report
 
 
 def benchmark(
@@ -25,7 +27,9 @@ def benchmark(
     ``explainers``, ``seeds``, ``settings`` and ``data``. Jobs that ``out`` holds already are not
     run again. The result has ``.results`` and ``.leaderboard``.
     """
-    return run_plan(Plan.of(suite, **plan), Path(out), workers, scheduler, retry_failed, _note)
+    run = run_plan(Plan.of(suite, **plan), Path(out), workers, scheduler, retry_failed, _note)
+    write_report([run], run.folder / REPORT_NAME)
+    return run
 
 
 def _note(text: str) -> None:

@@ -4,6 +4,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from oddspan.bench.cases import Case
 from oddspan.bench.detection import DetectionJob
@@ -21,7 +22,7 @@ from oddspan.bench.methods import (
     Pipeline,
     SharedSettings,
     explainers_of,
-    labelled,
+    on_normal_data,
     pipelines_of,
     with_settings,
 )
@@ -35,6 +36,15 @@ from oddspan.pipeline.model import Model
 
 _WHOLE_DATASET = {"true": "all signals", "detected": "all signals, detected"}
 """The signal of an explanation job that spans its dataset, by the ranges that it explains."""
+
+_MOST_KEPT_FITS = 1024
+
+
+class _Ready(NamedTuple):
+    pipeline: Pipeline
+    model: Model
+    rule: str
+    """The hash of its threshold rule."""
 
 
 class Agenda:
@@ -58,6 +68,8 @@ class Agenda:
         implied = plan.ranges == "detected" or any(e.needs_scorer for _, e in self._explainers)
         named = detectors or _choices(["auto"] if implied else [])
         self._pipelines = pipelines_of(named, plan.thresholds, shared, plan.folder)
+        if self.suite.normal_only:
+            self._pipelines = [on_normal_data(one, self.notes) for one in self._pipelines]
 
         shared = shared.leftovers()
         datasets = plan.datasets or _choices(self.suite.datasets)
@@ -72,8 +84,8 @@ class Agenda:
         require_signals(plan.signals, self.selected)
         shared.require_all_taken()
         self._file_digest = functools.cache(file_digest)
-        self._digest = functools.cache(component_digest)
-        self._fits = functools.cache(self._shared_fits)
+        self._dataset_digest = functools.cache(component_digest)
+        self._fits = functools.lru_cache(_MOST_KEPT_FITS)(self._shared_fits)
 
     def own_files(self) -> dict[str, Path]:
         """The user's source files that the jobs need, by their path below the import root."""
@@ -119,7 +131,7 @@ class Agenda:
         return sorted(cases, key=lambda pair: -pair[1].size)
 
     def _case(self, one: Selected, sources: Sequence[SignalSource]) -> Case:
-        owner = digest(one.dataset.name, self._digest(one.dataset))
+        owner = digest(one.dataset.name, self._dataset_digest(one.dataset))
         return Case.of(one.label, sources, owner, self._file_digest)
 
     def _signals(self, kind: str, case: Case) -> dict[str, str]:
@@ -132,70 +144,70 @@ class Agenda:
         known = dataset in WITH_CAUSES or self.suite_name == "root-cause"
         return known and self.plan.ranges == "true"
 
-    def _shared_fits(self, dataset: str, seed: int) -> dict[str, list[tuple[Pipeline, Model]]]:
+    def _shared_fits(self, dataset: str, seed: int) -> dict[str, list[_Ready]]:
         """The pipelines by the hash of their fit, which does not depend on the rule's settings."""
         fits = defaultdict(list)
         for pipeline in self._pipelines:
             published = self.suite.published_settings(pipeline.detector.short_name, dataset)
             model = pipeline.model(seed, published)
-            parts = map(self._digest, (model.parts.detector, model.parts.preparation))
-            fits[digest(code_digest(), model.calibrates, *parts)].append((pipeline, model))
+            parts = map(component_digest, (model.parts.detector, model.parts.preparation))
+            ready = _Ready(pipeline, model, component_digest(model.parts.threshold))
+            fits[digest(code_digest(), model.calibrates, *parts)].append(ready)
         return fits
 
     def _detection_jobs(self, case: Case, seed: int) -> Iterator[Job]:
-        for fit, pairs in self._fits(case.sources[0].dataset, seed).items():
+        for fit, sharing in self._fits(case.sources[0].dataset, seed).items():
             key = digest(fit, case.digests)
             entries = tuple(
                 Entry(
-                    digest(key, self._digest(model.parts.threshold), self._metrics, data),
+                    digest(key, rule, self._metrics, data),
                     "detection",
                     case.dataset,
                     source.name,
                     pipeline.label,
                     seed,
                     data,
-                    {
-                        "detector": pipeline.detector.label,
-                        "threshold": pipeline.rule,
-                        "settings": labelled("", pipeline.settings)[1:-1],
-                        "application": source.application,
-                        "scaling": source.owner.settings.get("scaling", ""),
-                    },
+                    pipeline.labels | {"application": source.application} | _scaling(source),
                 )
                 for source, data in zip(case.sources, case.digests, strict=True)
-                for pipeline, model in pairs
+                for pipeline, _, rule in sharing
             )
-            rules = {pipeline.label: model.parts.threshold for pipeline, model in pairs}
-            yield DetectionJob(
-                key, case, seed, entries, pairs[0][1], rules, self._metrics, self.suite.normal_only
-            )
+            rules = {pipeline.label: model.parts.threshold for pipeline, model, _ in sharing}
+            protocol = self._metrics, self.suite.normal_only
+            yield DetectionJob(key, case, seed, entries, sharing[0].model, rules, *protocol)
 
     def _explanation_jobs(self, case: Case, seed: int) -> Iterator[Job]:
         first, detected = case.sources[0], self.plan.ranges == "detected"
-        causes = self._ranks_causes(first.dataset)
+        kind = RootCauseJob if self._ranks_causes(first.dataset) else ExplanationJob
         [(signal, data)] = self._signals("explanation", case).items()
+        labels = {"ranges": self.plan.ranges} | _scaling(first)
         for label, plain in self._explainers:
             explainer = with_settings(plain, {"seed": seed})
-            models: dict[str, tuple[str, Model | None]] = {"": ("", None)}
-            if detected or explainer.needs_scorer:
-                models = {
-                    pipeline.label if detected else pipeline.detector.label: (fit, model)
-                    for fit, pairs in self._fits(first.dataset, seed).items()
-                    for pipeline, model in pairs
-                }
-            for detector, (fit, model) in models.items():
-                rule = model and detected and self._digest(model.parts.threshold)
-                key = digest(code_digest(), component_digest(explainer), fit, rule, data, causes)
-                labels = {
-                    "ranges": self.plan.ranges,
-                    "scaling": first.owner.settings.get("scaling", ""),
-                }
-                joint = " on ranges of " if detected else " of "
-                name = f"{label}{joint}{detector}" if detector else label
+            models = self._explained_models(first.dataset, seed, explainer.needs_scorer)
+            for suffix, (model, identity) in models.items():
+                own = component_digest(explainer), kind.__name__
+                key = digest(code_digest(), *own, identity, data)
+                name = label + suffix
                 entry = Entry(key, "explanation", case.dataset, signal, name, seed, data, labels)
-                yield (RootCauseJob if causes else ExplanationJob)(
-                    key, case, seed, (entry,), explainer, model, detected, self.suite.normal_only
-                )
+                protocol = detected, self.suite.normal_only
+                yield kind(key, case, seed, (entry,), explainer, model, *protocol)
+
+    def _explained_models(
+        self, dataset: str, seed: int, needs_scorer: bool
+    ) -> dict[str, tuple[Model | None, str]]:
+        """Each detector whose ranges or score are explained, with its hash, by a label's ending."""
+        ready = [(fit, one) for fit, some in self._fits(dataset, seed).items() for one in some]
+        if self.plan.ranges == "detected":
+            return {
+                f" on ranges of {r.pipeline.label}": (r.model, fit + r.rule) for fit, r in ready
+            }
+        if needs_scorer:
+            return {f" of {r.pipeline.detector.label}": (r.model, fit) for fit, r in ready}
+        return {"": (None, "")}
+
+
+def _scaling(source: SignalSource) -> dict[str, str]:
+    return {"scaling": getattr(source.owner, "scaling", "")}
 
 
 def _choices(names: Sequence[str]) -> list[Choice]:

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from oddspan.thresholds import THRESHOLDS
 
 OWN_RULE = "default"
 """Among a plan's thresholds, each detector's own."""
+
+_FITTED_ON_SCORED_ROWS = ("orion_fixed", "orion_dynamic", "orion_percentile")
 
 
 class SharedSettings:
@@ -69,6 +71,12 @@ class Pipeline:
     @property
     def label(self) -> str:
         return f"{self.detector.label}+{self.rule}" if self.rule else self.detector.label
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Its columns in results."""
+        settings = labelled("", self.settings)[1:-1]
+        return {"detector": self.detector.label, "threshold": self.rule, "settings": settings}
 
     def model(self, seed: int, published: Mapping[str, Any]) -> Model:
         """An unfitted model. The user's settings win over a suite's published ones."""
@@ -129,6 +137,19 @@ def pipelines_of(
             pipelines[-1].model(0, {})
     require_distinct("detector", [pipeline.label for pipeline in pipelines])
     return pipelines
+
+
+def on_normal_data(pipeline: Pipeline, notes: list[str]) -> Pipeline:
+    """Keep out the rules that set their level from the scored rows, anomalies and all."""
+    own = pipeline.model(0, {}).parts.threshold
+    rule = THRESHOLDS.name_of(type(own))
+    if rule not in _FITTED_ON_SCORED_ROWS:
+        return pipeline
+    reason = f"This suite fits thresholds on normal data only, which {rule} does not do"
+    if any(key.startswith("threshold") or key in own.settings for key in pipeline.settings):
+        raise InputError(f"{reason}. Give {pipeline.detector.label} the threshold std, mad or iqr.")
+    notes.append(f"{reason}, so {pipeline.label} gets iqr.")
+    return replace(pipeline, settings=pipeline.settings | {"threshold": "iqr"})
 
 
 def explainers_of(

@@ -1,7 +1,8 @@
 """Thinned copies of signals and scores, small enough to keep for every job and draw later."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,21 +18,48 @@ MOST_CHANNELS = 8
 _SEPARATOR = "\0"
 
 
-@dataclass(frozen=True, eq=False)
 class Picture:
-    """One job's signal and what it found, in the signal's own time.
+    """One job's signal and what it found, in the signal's own time. A failed job found nothing.
 
-    A long series is thinned to about ``MOST_POINTS`` rows, which keep its spikes.
+    A long series is thinned to ``MOST_POINTS`` rows, which keep its spikes.
     """
 
-    channels: dict[str, pd.Series]
-    """At most ``MOST_CHANNELS``, those that differ most in the true anomalies."""
-    truth: pd.DataFrame
-    """``start``, ``end`` and ``type``."""
-    scores: pd.DataFrame
-    """``score`` and ``threshold`` by time. Empty if the job failed."""
-    events: pd.DataFrame
-    """``start``, ``end`` and ``score``. Empty if the job failed."""
+    def __init__(self, signal: bytes, result: bytes | None) -> None:
+        self._known = load(signal)
+        self._found = load(result) if result else defaultdict(lambda: np.empty(0))
+        self._time_type, *self._names = self._known["text"].tobytes().decode().split(_SEPARATOR)
+
+    @cached_property
+    def channels(self) -> dict[str, pd.Series]:
+        """At most ``MOST_CHANNELS``, those that differ most in the true anomalies."""
+        known = self._known
+        return {
+            name: pd.Series(known[f"values {n}"], self._times(known[f"times {n}"]), name=name)
+            for n, name in enumerate(self._names)
+        }
+
+    @cached_property
+    def truth(self) -> pd.DataFrame:
+        """``start``, ``end`` and ``type``."""
+        return pd.DataFrame(self._edges(self._known) | {"type": self._known["type"]})
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """``score`` and ``threshold`` by time."""
+        columns = {name: self._found[name] for name in ("score", "threshold")}
+        return pd.DataFrame(columns, self._times(self._found["times"]))
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """``start``, ``end`` and ``score``."""
+        return pd.DataFrame(self._edges(self._found) | {"score": self._found["peak"]})
+
+    def _edges(self, arrays: Mapping[str, np.ndarray]) -> dict[str, pd.Index]:
+        return {edge: self._times(arrays[edge]) for edge in ("start", "end")}
+
+    def _times(self, raw: np.ndarray) -> pd.Index:
+        ticks = raw.astype(np.int64) if "time" in self._time_type else raw
+        return pd.Index(ticks).astype(self._time_type)
 
 
 def pack_signal(signal: Signal) -> bytes:
@@ -68,32 +96,6 @@ def pack_result(result: Result) -> bytes:
             "end": _raw(result.events["end"], like),
             "peak": result.events["score"].to_numpy(),
         }
-    )
-
-
-def unpack(signal: bytes, result: bytes | None) -> Picture:
-    """A picture from its two parts."""
-    known = load(signal)
-    kind, *names = known["text"].tobytes().decode().split(_SEPARATOR)
-    nothing = dict.fromkeys(("times", "score", "threshold", "start", "end", "peak"), np.empty(0))
-    found = load(result) if result else nothing
-
-    def times(raw: np.ndarray) -> pd.Index:
-        return pd.Index(raw.astype(np.int64) if "time" in kind else raw).astype(kind)
-
-    def table(arrays: Mapping[str, np.ndarray], **others: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"start": times(arrays["start"]), "end": times(arrays["end"]), **others}
-        )
-
-    return Picture(
-        {
-            name: pd.Series(known[f"values {place}"], times(known[f"times {place}"]), name=name)
-            for place, name in enumerate(names)
-        },
-        table(known, type=known["type"]),
-        pd.DataFrame({name: found[name] for name in ("score", "threshold")}, times(found["times"])),
-        table(found, score=found["peak"]),
     )
 
 

@@ -36,7 +36,7 @@ def _dotted(table: Any) -> Any:
     """TOML reads ``threshold.factor = 2`` as a table within the table."""
     if not isinstance(table, Mapping):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         nested = key in _PART_NAMES and isinstance(value, Mapping)
         flat |= {f"{key}.{name}": item for name, item in value.items()} if nested else {key: value}

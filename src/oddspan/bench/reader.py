@@ -13,7 +13,7 @@ import pandas as pd
 from safetensors.numpy import load
 
 from oddspan.bench.detection import grid_and_scores
-from oddspan.bench.pictures import Picture, unpack
+from oddspan.bench.pictures import Picture
 from oddspan.bench.schema import STORE_NAME, connect
 from oddspan.core.errors import InputError
 
@@ -50,6 +50,11 @@ class Reader:
             for part in json.loads(parts)
         )
 
+    def typed_datasets(self) -> list[str]:
+        """Those in which detectors met an anomaly of any type but the first."""
+        query = f"SELECT DISTINCT dataset {_SHOWN}, json_each(parts) WHERE kind = 'detection'"
+        return [name for (name,) in self._read(f"{query} AND json_extract(value, '$.type') != 1")]
+
     def failures(self) -> pd.DataFrame:
         query = f"{_NAMED}, figures, traceback {_SHOWN} WHERE status != 'OK' {_IN_ORDER}"
         told = ("stage", "stage_seconds", "error")
@@ -67,7 +72,7 @@ class Reader:
     def picture(self, job: str) -> Picture | None:
         query = f"SELECT pictures.picture, results.picture {_SHOWN} JOIN pictures USING (data)"
         found = list(self._read(f"{query} WHERE id = ? LIMIT 1", job))
-        return unpack(*found[0]) if found else None
+        return Picture(*found[0]) if found else None
 
     def scores(self, job: str) -> pd.DataFrame:
         query = f"SELECT signal, scores {_SHOWN} JOIN fits USING (job) WHERE id = ? LIMIT 1"

@@ -67,7 +67,8 @@ class Run:
     @cached_property
     def by_type(self) -> pd.DataFrame:
         """AD1 to AD4 by anomaly type and level, for the datasets that have types."""
-        typed = [label for label, facts in self._datasets.items() if len(facts["type_names"]) > 1]
+        named = [label for label, facts in self._datasets.items() if len(facts["type_names"]) > 1]
+        typed = sorted({*named, *self._reader.typed_datasets()})
         parts, results = self._reader.parts("detection", typed), self.detection_results
         if parts.empty:
             return parts

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -28,7 +29,8 @@ THREAD_VARIABLES = (
 MEGABYTE = 2**20
 _SAMPLE_SECONDS = 0.02
 _SAMPLES_BETWEEN_CHILD_SEARCHES = 25
-_LOG_TAIL_BYTES = 8000
+_LOG_TAIL_CHARACTERS = 8000
+_STAGE_LINE = re.compile(rf"{worker.STAGE_MARK}(\w+) ([\d.]+)\n")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ class _Child:
         )
         self._descendants: list[psutil.Process] = []
         self._megabytes = float("inf")
+        self._left_behind = 0.0
         self._overgrown = False
         self._ended = threading.Event()
         self.peak = 0.0
@@ -90,19 +93,18 @@ class _Child:
 
     def usable(self, limits: Limits) -> bool:
         # Memory that one job left behind must not count against the next.
-        return not self._ended.is_set() and self._resident() < limits.megabytes / 2
+        return not self._ended.is_set() and self._left_behind < limits.megabytes / 2
 
     def call(self, call: bytes, limits: Limits, paths: list[str]) -> Any:
-        self._log.truncate(0)
         self._megabytes, self.peak = limits.megabytes, 0.0
         watch = Stopwatch()
         try:
             worker.send(self._process.stdin, (paths, limits.seconds, call))
-            while isinstance(answer := pickle.load(self._process.stdout), str):
-                watch.enter(answer)
+            answer, resident = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             return self._death(watch, limits)
-        self.peak = max(self.peak, self._resident())
+        self._left_behind = resident / MEGABYTE
+        self.peak = max(self.peak, self._left_behind)
         return answer
 
     def kill(self) -> None:
@@ -117,10 +119,13 @@ class _Child:
             self._process.__exit__(None, None, None)
 
     def _death(self, watch: Stopwatch, limits: Limits) -> Failure:
-        code = self._process.wait()
+        code = int(self._process.wait() or 0)
         self.kill()
-        self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
-        output = self._log.read().decode(errors="replace")
+        self._log.seek(0)
+        log = self._log.read().decode(errors="replace")
+        for stage, began in _STAGE_LINE.findall(log):
+            watch.enter(stage, float(began))
+        output = _STAGE_LINE.sub("", log)[-_LOG_TAIL_CHARACTERS:]
         if self._overgrown:
             error = f"Stopped at the memory limit of {limits.megabytes:,.0f} MB"
         elif code == 1 and "Timeout (" in output:

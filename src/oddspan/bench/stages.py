@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 HARNESS_STAGES = ("load", "measure")
-"""The stages in which the method under test does not run. No time limit applies to them."""
+"""The stages in which the method under test does not run."""
 
 _NO_SPACE = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
@@ -31,11 +31,11 @@ class Stopwatch:
     def __init__(self) -> None:
         self.stage = "load"
         self.seconds: dict[str, float] = {}
-        self._since = time.perf_counter()
+        self._since = time.monotonic()
 
-    def enter(self, stage: str) -> None:
-        """End the current stage and begin another."""
-        now = time.perf_counter()
+    def enter(self, stage: str, now: float | None = None) -> None:
+        """End the current stage and begin another, at a time on the system's monotonic clock."""
+        now = now or time.monotonic()
         self.seconds[self.stage] = self.seconds.get(self.stage, 0.0) + now - self._since
         self.stage, self._since = stage, now
 

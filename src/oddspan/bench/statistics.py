@@ -47,7 +47,7 @@ def terms(results: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     def column(name: str) -> pd.Series:
         return results.get(name, pd.Series(np.nan, results.index)).astype(float)
 
-    found = {}
+    found: dict[str, pd.Series] = {}
     for name in names:
         if name in POOLED:
             found |= {key: column(ORION_NAMES.get(key, key)) for key in _sums_for(name)}
@@ -65,7 +65,7 @@ def sums_by(results: pd.DataFrame, keys: Sequence[str], names: Sequence[str]) ->
     )
 
 
-def arrays(sums: pd.DataFrame) -> dict[str, Floats]:
+def arrays(sums: pd.DataFrame) -> dict[str, Any]:
     """A table of sums as ``pooled`` takes it."""
     return {key: sums[key].to_numpy() for key in sums}
 

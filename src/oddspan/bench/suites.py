@@ -20,11 +20,11 @@ class Suite:
     datasets: tuple[str, ...] = ()
     detectors: tuple[str, ...] = ("auto", "zscore", "random", "always")
     explainers: tuple[str, ...] = ()
-    metrics: tuple[str, ...] = ("auc_pr", "vus_pr")
+    metrics: tuple[str, ...] = ("auc_pr",)
     """The metrics of scores. Those of flags are cheap, and always computed."""
     headline: str = "f1"
     """The figure that ranks detectors."""
-    columns: tuple[str, ...] = ("precision", "recall", "weighted_f1", "point_f1", "vus_pr")
+    columns: tuple[str, ...] = ("precision", "recall", "weighted_f1", "point_f1", "auc_pr")
     """The others that the printed leaderboard shows."""
     normal_only: bool = False
     """Whether a job fails unless it has a training part that is free of anomalies."""
@@ -47,7 +47,14 @@ SUITES = {
         columns=("ad1_f1", "ad3_f1", "ad4_f1", "ad2_precision", "ad2_recall", "ad2_auprc"),
         normal_only=True,
     ),
-    "root-cause": Suite(("SMD", "ASD"), detectors=(), explainers=("auto", "peak")),
+    "root-cause": Suite(
+        ("SMD", "ASD"),
+        detectors=(),
+        explainers=("auto", "peak"),
+        metrics=("auc_pr", "vus_pr"),
+        headline="vus_pr",
+        columns=("auc_pr", "f1", "weighted_f1", "point_f1"),
+    ),
     "tsb-ad": Suite(
         ("TSB-AD-U", "TSB-AD-M"),
         metrics=("auc_pr", "auc_roc", "vus_pr", "vus_roc", "affiliation_f1"),

@@ -10,27 +10,30 @@ import queue
 import signal
 import sys
 import threading
+import time
 from typing import Any, BinaryIO
 
-from oddspan.bench.stages import HARNESS_STAGES, Stopwatch
+import psutil
+
+from oddspan.bench.stages import Stopwatch
+
+STAGE_MARK = "\x1e"
+"""Begins a line of the log that holds a stage's name and the time at which it began."""
 
 
-class _ReportingStopwatch(Stopwatch):
-    """Tells the parent of each stage, and holds the method's stages to the time limit."""
+class _LoggingStopwatch(Stopwatch):
+    """Logs each stage, for the parent to read if we die. Starts the time limit after loading."""
 
-    def __init__(self, answers: BinaryIO, time_limit: float) -> None:
+    def __init__(self, time_limit: float) -> None:
         super().__init__()
-        self._answers = answers
         self._time_limit = time_limit
 
-    def enter(self, stage: str) -> None:
-        send(self._answers, stage)
-        if stage in HARNESS_STAGES:
-            faulthandler.cancel_dump_traceback_later()
-        else:
+    def enter(self, stage: str, now: float | None = None) -> None:
+        os.write(2, f"{STAGE_MARK}{stage} {time.monotonic()}\n".encode())
+        if self.stage == "load":
             # Unlike a signal handler, this also stops compiled code, and shows where it hung.
             faulthandler.dump_traceback_later(self._time_limit, exit=True)
-        super().enter(stage)
+        super().enter(stage, now)
 
 
 def send(pipe: Any, message: object) -> None:
@@ -57,15 +60,18 @@ def main() -> None:
     os.dup2(2, 1)
     calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
+    process = psutil.Process()
     while True:
         sys.path[:], time_limit, call = calls.get()
-        watch = _ReportingStopwatch(answers, time_limit)
+        os.ftruncate(2, 0)
+        os.lseek(2, 0, os.SEEK_SET)
+        watch = _LoggingStopwatch(time_limit)
         try:
             answer = pickle.loads(call)(watch)
         except BaseException as error:
             answer = watch.failure_from(error)
         faulthandler.cancel_dump_traceback_later()
-        send(answers, answer)
+        send(answers, (answer, process.memory_info().rss))
 
 
 if __name__ == "__main__":

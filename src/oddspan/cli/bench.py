@@ -47,10 +47,10 @@ def bench(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
     time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="For each stage of a job; 3600.")
+        float | None, typer.Option(metavar="SECONDS", help="For each job. By default, an hour.")
     ] = None,
     memory_limit: Annotated[
-        float | None, typer.Option(metavar="MB", help="For each job; its share of the machine.")
+        float | None, typer.Option(metavar="MB", help="For each job. By default, its share.")
     ] = None,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Run failed jobs again.")
@@ -103,4 +103,4 @@ def bench(
     print_notes(run.notes)
     if len(run.failures):
         print_notes([f"To see it again: oddspan replay {out} {run.failures['job'].iloc[0]}"])
-    print_notes([f"The results are in {out}."])
+    print_notes([f"Wrote {out / 'results.csv'} and {out / 'report.html'}."])

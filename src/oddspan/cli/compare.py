@@ -30,7 +30,7 @@ def compare(
     from oddspan.bench import comparison
     from oddspan.cli.tables import print_table
 
-    found = comparison.compare(*map(comparison.Side.of, (old, new)), not ignore_runtime)
+    found = comparison.compare(comparison.Side.of(old), comparison.Side.of(new), not ignore_runtime)
     print_table("Detectors on the shared signals, as means over datasets", found.standings)
     print_table("Shifts, with 95% intervals from low to high", found.shifts, undefined="")
     print_notes(found.notes)

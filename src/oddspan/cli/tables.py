@@ -45,11 +45,12 @@ def print_run(run: Run) -> None:
     headline, board = run.headline, run.detector_leaderboard
     if len(board):
         scaled = "" if headline in OF_SCORES else " x (1 - normal_flagged)"
-        names = [headline, "normal_flagged", *SUITES[run.suite].columns, "wins", "failure_rate"]
+        names = [headline, "normal_flagged", *SUITES[run.suite].columns]
+        names += [*run.sessions[-1]["plan"]["metrics"], "wins", "failure_rate"]
         names = ["pipeline", "score", "95% interval", "seed_std", *names, "seconds"]
         print_table(
             f"Detectors, as means over datasets; score = {headline}{scaled}",
-            _with_interval(board).reindex(columns=names),
+            _with_interval(board).reindex(columns=list(dict.fromkeys(names))),
         )
         if run.by_dataset["dataset"].nunique() > 1:
             names = ["dataset", "signals", "pipeline", headline, "normal_flagged", "weighted_f1"]
