@@ -1,4 +1,4 @@
-"""Results with events where a test wants them, and ways to look into a report."""
+"""Results with events where a test wants them, data for a benchmark, and ways to look into a report."""
 
 import base64
 import json
@@ -9,6 +9,7 @@ import pandas as pd
 
 from oddspan.core.events import flags_of, span_peaks, spans_to_times
 from oddspan.core.series import Series
+from oddspan.detectors.baselines import ZScore
 from oddspan.explainers import Explanation
 from oddspan.pipeline.result import Result, with_explanations
 
@@ -77,3 +78,23 @@ def labels_of(page):
 
 def fits_the_screen(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+class FailsOnShort(ZScore):
+    def score(self, values):
+        if len(values) < 500:
+            raise ValueError(AWKWARD_NAMES[0])
+        return super().score(values)
+
+
+def typed_folder(path):
+    """Three signals with a spike (type 1) and a shift (type 2). ``FailsOnShort`` fails on "a"."""
+    path.mkdir()
+    for name, rows in ("a", 400), ("<img src=x>", 600), ("c", 800):
+        frame = pd.DataFrame(noise(rows, 2), columns=AWKWARD_NAMES[:2])
+        frame.iloc[100:103, 0] += 20
+        frame.iloc[300:320, 1] += 9
+        frame["label"] = np.isin(frame.index, range(100, 103)) + 2 * (frame.iloc[:, 1] > 5)
+        frame.insert(0, "time", pd.date_range("2026-01-01", periods=rows, freq="h"))
+        frame.to_csv(path / f"{name}.csv", index=False)
+    return path

@@ -2,6 +2,9 @@ import os
 import shutil
 
 import pytest
+from report_cases import AWKWARD_NAMES, FailsOnShort, typed_folder
+
+import oddspan
 
 FLAGS = [
     "--disable-gpu",
@@ -13,6 +16,29 @@ FLAGS = [
 ]
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1400, "height": 900}}
+
+
+@pytest.fixture(scope="package")
+def runs(tmp_path_factory):
+    """An old run with two threshold rules, and a new one with awkward names and a failure."""
+    folder = tmp_path_factory.mktemp("runs")
+    datasets = [
+        {"name": str(typed_folder(folder / "data")), "label": AWKWARD_NAMES[2]},
+        "demo-single",
+    ]
+    common = {"datasets": datasets, "signals": ["a", "<img src=x>", "c", "disk-mixed"]}
+    old = oddspan.benchmark(
+        "custom", out=folder / "old", detectors=["zscore"], thresholds=["default", "mad"], **common
+    )
+    detectors = [
+        *("zscore", "always"),
+        {"name": FailsOnShort, "label": AWKWARD_NAMES[1]},
+        {"name": "random", "label": AWKWARD_NAMES[3]},
+    ]
+    new = oddspan.benchmark(
+        "custom", out=folder / "new", detectors=detectors, explainers=["peak"], **common
+    )
+    return old, new
 
 
 @pytest.fixture(scope="package")

@@ -31,7 +31,7 @@ _BY_SUFFIX = {".md": Layout.MARKDOWN, ".csv": Layout.CSV, ".tex": Layout.LATEX}
 def report(
     runs: Annotated[
         list[Path],
-        typer.Argument(metavar="RUN...", help="Folders of `oddspan bench`, oldest first."),
+        typer.Argument(metavar="RUN...", help="Benchmark runs, oldest first."),
     ],
     out: Annotated[
         Path | None,

@@ -14,7 +14,7 @@ from oddspan.core.errors import InputError, unknown_name
 from oddspan.report import labels, tables
 from oddspan.report.export import WRITERS
 from oddspan.report.grids import Grid, rounded_rows
-from oddspan.report.history import detector_history, explainer_history, history_lines
+from oddspan.report.history import detector_history, explainer_history, history_lines, latest_first
 from oddspan.report.page import clipped, spare_bytes, write_page
 from oddspan.report.signals import Signals
 
@@ -48,7 +48,7 @@ def write_report(
     if len(sides) > 1:
         over_runs = detector_history(sides), explainer_history(sides)
         data["history"] = history_lines(*over_runs)
-        shown["detector_history"], shown["explainer_history"] = over_runs
+        shown["detector_history"], shown["explainer_history"] = map(latest_first, over_runs)
     shown = {name: table.head(MOST_ROWS) for name, table in shown.items() if len(table)}
     data["exports"] = {
         name: {kind: write(table) for kind, write in WRITERS.items()}

@@ -10,7 +10,7 @@ from oddspan.report.labels import label
 from oddspan.report.page import clipped
 from oddspan.report.tables import baselines, figure_keys
 
-MOST_DETECTORS = 60
+MOST_DETECTORS = 40
 MOST_DATASETS = 40
 MOST_TYPE_ROWS = 5000
 
@@ -35,8 +35,8 @@ class Grid:
         cells = run.by_dataset
         ranked = list(dict.fromkeys([*run.detector_leaderboard["pipeline"], *cells["pipeline"]]))
         self._baselines = baselines(run)
-        trivial = [name for name in ranked if name in self._baselines][: MOST_DETECTORS // 6]
-        kept = list(dict.fromkeys(trivial + ranked))[:MOST_DETECTORS]
+        trivial = [name for name in ranked if name in self._baselines]
+        kept = {*ranked[:MOST_DETECTORS], *trivial[:MOST_DETECTORS]}
         self.detectors = [name for name in ranked if name in kept]
         present = list(cells["dataset"].unique())
         self.datasets = present[:MOST_DATASETS]
@@ -67,7 +67,7 @@ class Grid:
         }
 
     def by_type(self) -> dict[str, Any] | None:
-        """Rows of detector, dataset, pooling, type and range count, then AD1 to AD4 of each part."""
+        """Rows of detector, dataset, pooling, type and anomalies, then AD1 to AD4 by part."""
         if self._run.by_type.empty:
             return None
         table = self.placed(self._run.by_type)

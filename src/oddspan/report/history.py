@@ -1,6 +1,7 @@
 """Scores over several runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -25,6 +26,13 @@ def explainer_history(sides: Sequence[Side]) -> Table:
     table = pd.concat(boards).rename(columns={"pipeline": "explainer"})
     keys = ["run", "dataset", "explainer", "score", "score_low", "score_high", "anomalies"]
     return Table.of("Explainers", table, keys, ["Explainers are scored on all that each run held."])
+
+
+def latest_first(table: Table) -> Table:
+    if not len(table):
+        return table
+    order = (-pd.factorize(table.frame["run"])[0]).argsort(kind="stable")
+    return replace(table, frame=table.frame.iloc[order])
 
 
 def history_lines(detectors: Table, explainers: Table) -> dict[str, Any] | None:

@@ -18,7 +18,7 @@ _NAMED = {
     "tp": ("Found", "Anomalies that some event touches"),
     "fn": ("Missed", "Anomalies that no event touches"),
     "fp": ("False alarms", "Events that touch no anomaly"),
-    "p_vs_best": ("p against best", "From a paired bootstrap test against the first row"),
+    "p_vs_best": ("p vs best", "From a paired bootstrap test against the first row"),
     "seed_std": ("Seed spread", "The standard deviation of the score over seeds"),
     "wins": ("Wins over arima", "The datasets on which overlap F1 is higher than arima's"),
     "failure_rate": ("Failed", "The share of jobs that failed. They count as finding nothing"),
@@ -37,7 +37,10 @@ _NAMED = {
 }
 _SHARES = ("normal_flagged", "failure_rate", "explained")
 _COUNTS = ("rank", "signals", "anomalies", "wins", "rules")
-_LOWER = (*LOWER_IS_BETTER, "rank", "failure_rate", "seconds", "seed_std", "conciseness")
+_LOWER = (
+    *(*LOWER_IS_BETTER, "rank", "failure_rate", "seconds", "seed_std"),
+    *("conciseness", "ed1_stability", "ed2_concordance"),
+)
 _ACRONYMS = ("ad", "ed", "auc", "aup", "vus", "pr", "roc", "f1")
 
 
@@ -59,7 +62,7 @@ def meaning(key: str) -> str:
 
 
 def lower_is_better(key: str) -> bool:
-    return key in (*_LOWER, "ed1_stability", "ed2_concordance")
+    return key in _LOWER
 
 
 def score_meaning(headline: str) -> str:
@@ -77,5 +80,6 @@ def written(key: str, value: Any) -> str:
     if key in _SHARES:
         return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
     if key == "seconds":
-        return f"{value:,.0f} s" if value >= 10 else f"{value:.2g} s"
+        amount, unit = (value, "s") if value >= 0.1 else (value * 1000, "ms")
+        return f"{amount:,.0f} {unit}" if amount >= 10 else f"{amount:.2g} {unit}"
     return f"{value:.3f}"

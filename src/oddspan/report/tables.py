@@ -76,8 +76,8 @@ def figure_keys(run: Run) -> list[str]:
 
 def baselines(run: Run) -> set[str]:
     """The pipelines that any real detector should beat."""
-    results = run.detection_results.reindex(columns=["pipeline", "detector"])
-    return set(results["pipeline"][results["detector"].isin(BASELINES)])
+    names = run.detection_results[["pipeline", "detector"]].drop_duplicates().to_numpy()
+    return {pipeline for pipeline, detector in names if detector.partition("[")[0] in BASELINES}
 
 
 def detectors(run: Run) -> Table:

@@ -3,7 +3,7 @@
 function showChart(plot, figure) {
   const draw = () => {
     const [traces, layout] = figure(plot.clientWidth);
-    const common = { height: 360, margin: { l: 48, r: 12, t: 12, b: 44 }, hovermode: "closest" };
+    const common = { height: 320, margin: { l: 48, r: 12, t: 12, b: 44 }, hovermode: "closest" };
     Plotly.react(plot, traces, plotLayout(plot, { ...common, ...layout }), PLOT_CONFIG);
   };
   keepDrawn(plot, draw);
@@ -12,7 +12,7 @@ function showChart(plot, figure) {
 
 function scoreAxis(scores) {
   const top = Math.min(Math.max(...scores, 0.05) * 1.1, 1.04);
-  return plotAxis({ title: { text: "Score" }, range: [-top / 20, top], fixedrange: true });
+  return plotAxis({ title: { text: "Score", font: { size: 12 } }, range: [-top / 20, top], fixedrange: true });
 }
 
 /** A label beside each point, on a side where it covers none before it. Others have only a tip. */
@@ -64,7 +64,7 @@ function runtimeFigure(width) {
   const xaxis = plotAxis({
     ...{ type: "log", range: [from, to], fixedrange: true, tickformat: ",~r", tickangle: 0 },
     dtick: to - from > width / 250 ? 1 : "D2",
-    title: { text: "Seconds for all signals (log scale)" },
+    title: { text: "Seconds for all signals (log scale)", font: { size: 12 } },
   });
   return [[front, marks], { xaxis, yaxis, annotations: sideLabels(points, width - 60) }];
 }

@@ -49,12 +49,13 @@ function pointsWithin(points, spans) {
   return kept;
 }
 
-/** The spans in view as shares of its width, each at least `least` wide, joined where they touch. */
-function sharesInView(spans, [from, to], least) {
+/** The spans in view as shares of its width. Narrow ones are widened, the less the more there are. */
+function sharesInView(spans, [from, to], pixels) {
+  const seen = spans.filter(([start, end]) => end >= from && start <= to);
+  const least = Math.max(0.25, Math.min(4, pixels / 4 / seen.length)) / pixels;
   const shares = [];
-  for (const span of spans) {
+  for (const span of seen) {
     const [start, end] = span.map((x) => (x - from) / (to - from));
-    if (end < 0 || start > 1) continue;
     const pad = Math.max(least - (end - start), 0) / 2;
     const [left, right] = [Math.max(start - pad, 0), Math.min(end + pad, 1)];
     if (shares.at(-1)?.[1] >= left) shares.at(-1)[1] = Math.max(right, shares.at(-1)[1]);

@@ -11,7 +11,7 @@ const SHARES = ["normal_flagged", "failure_rate"];
 
 function written(key, value) {
   if (value === null) return "–";
-  if (SHARES.includes(key)) return `${(100 * value).toFixed(1)}%`;
+  if (SHARES.includes(key)) return value > 0 && value < 0.0005 ? "<0.1%" : `${(100 * value).toFixed(1)}%`;
   return ["tp", "fn", "fp"].includes(key) ? `${value}` : value.toFixed(3);
 }
 
@@ -33,7 +33,6 @@ function addDetector(body, detector) {
 function addHeat(row, value, bad = false) {
   const cell = add(row, "td", {}, { "data-value": value });
   cell.style.setProperty("--heat", value ?? 0);
-  cell.classList.toggle("hot", value > 0.62);
   cell.classList.toggle("bad", bad);
   return cell;
 }

@@ -200,7 +200,7 @@ class Timeline {
 
   /** One shape for all spans, since Plotly slows down with hundreds. */
   boxes(spans, [bottom, top], fillcolor) {
-    const path = sharesInView(spans, this.view, 4 / this.pixels)
+    const path = sharesInView(spans, this.view, this.pixels)
       .map((shares) => shares.map((share) => share.toFixed(5)))
       .map(([left, right]) => `M${left},${bottom}H${right}V${top}H${left}Z`)
       .join("");

@@ -1,0 +1,75 @@
+import pandas as pd
+from report_cases import AWKWARD_NAMES, fits_the_screen, labels_of, view_of
+
+import oddspan
+from oddspan.report.benchmark import write_report
+
+
+def names_in(page, section):
+    return page.locator(f"{section} tbody th").evaluate_all("all => all.map(th => th.innerText)")
+
+
+def test_sorting_exporting_and_reaching_a_signal(visit, runs, tmp_path, command):
+    run = runs[1]
+    page = visit(write_report(runs, tmp_path / "report.html"))
+    assert page.inner_text("h1") == "4 detectors and 1 explainer on 4 signals"
+    assert names_in(page, "#leaderboard")[:2] == ["zscore baseline", AWKWARD_NAMES[1]]
+    page.click("#leaderboard th:has-text('Normal flagged')")
+    assert names_in(page, "#leaderboard")[-1] == "always baseline"
+    page.click("#leaderboard th:has-text('Normal flagged')")
+    assert names_in(page, "#leaderboard")[0] == "always baseline"
+    with page.expect_download() as saved:
+        page.click("#leaderboard button:has-text('LaTeX')")
+    exported = command("report", run.folder, "--format", "latex").out
+    assert saved.value.path().read_text(encoding="utf-8") == exported
+
+    assert "1 of 11 signals, synthetic" in page.inner_text("#datasets thead")
+    page.select_option("#datasets select", "f1")
+    always = page.locator("#datasets tr:has-text('always') td button").first
+    assert always.inner_text().splitlines()[:2] == ["1.000", "100.0% flagged"]
+    assert always.inner_text().endswith(" weighted")
+
+    page.locator("#datasets td button:has-text('failed')").click()
+    assert page.inner_text("#signals h2") == f"Signals: {AWKWARD_NAMES[1]} on {AWKWARD_NAMES[2]}"
+    assert labels_of(page)[:2] == ["Truth  2 anomalies", "Detected  the job failed"]
+    page.click("#signals tbody tr:has-text('<img src=x>')")
+    assert labels_of(page)[1:] == ["Detected  2 events", *AWKWARD_NAMES[:2], "score"]
+    page.click("[aria-label='Zoom in']")
+    start, end = map(pd.Timestamp, view_of(page))
+    assert pd.Timedelta("230h") < end - start < pd.Timedelta("250h")
+
+    page.select_option("#types [aria-label=Figure]", "Recall")
+    typed = run.by_type.query("pipeline == 'zscore' and level == 'global'")
+    expected = typed[[f"ad{level}_recall" for level in (1, 2, 3, 4)]].to_numpy().ravel()
+    shown = page.locator("#types tr:has-text('zscore') td").all_inner_texts()
+    assert shown == [f"{value:.2f}" for value in expected]
+
+    page.click("#failures summary")
+    assert f"ValueError: {AWKWARD_NAMES[0]}" in page.inner_text("#failures pre >> nth=1")
+    assert run.failures["job"].item() in page.inner_text("#failures pre >> nth=0")
+    assert page.locator("#history .legendtext").count() == 6
+    assert page.locator("#runtime .scatterlayer .point").count() == 4
+    page.locator("#runtime .scatterlayer .point").nth(1).hover(force=True)
+    assert page.text_content("#runtime .hovertext").startswith(AWKWARD_NAMES[1])
+    assert page.locator("main a, img").count() == 0
+    assert page.locator("script").count() == 3
+
+
+def test_on_a_phone(visit, runs):
+    page = visit(runs[1].folder / "report.html", phone=True)
+    assert fits_the_screen(page)
+    page.tap("nav a:has-text('By dataset')")
+    page.locator("#datasets tr:has-text('always') td button").first.tap()
+    assert page.inner_text("#signals h2").startswith("Signals: always on")
+    assert labels_of(page)[1] == "Detected  1 event"
+    assert fits_the_screen(page)
+
+
+def test_a_run_of_explainers_alone(visit, tmp_path):
+    run = oddspan.benchmark(
+        "root-cause", out=tmp_path / "run", datasets=["demo-multi"], signals=["pump-leak"]
+    )
+    page = visit(write_report([run, run.folder], tmp_path / "report.html"))
+    assert page.inner_text("h1") == "2 explainers on 1 signal"
+    assert page.locator("nav a").all_inner_texts() == ["Explainers", "History", "Failures", "Setup"]
+    assert "HitRate@100%" in page.inner_text("#explainers thead >> nth=0")
