@@ -19,7 +19,7 @@ from oddspan.core.errors import InputError
 
 NAMES = ("dataset", "pipeline", "signal", "iteration", "job", "status")
 _NAMED = "SELECT dataset, pipeline, signal, seed, id, status"
-_SHOWN = "FROM entries JOIN results ON result = id"
+_SHOWN = "FROM entries JOIN results ON result = results.id"
 _IN_ORDER = "ORDER BY dataset, pipeline, signal, seed"
 _ROWS_AT_ONCE = 2000
 

@@ -26,6 +26,11 @@ def replay(folder: Path, job: str, in_process: bool = False, **overrides: Any) -
     """Repeat a job under its plan's limits or, for a debugger, in this process with none."""
     known = Reader(folder).entry(job)
     plan = Plan.model_validate(known["plan"] | {"seeds": [known["iteration"]]} | overrides)
+    if "'__main__:" in str(known["plan"]):
+        raise InputError(
+            "This run has a class from a script or a notebook, which a replay cannot import. "
+            "Its tracebacks are in failures.csv. To replay, move the class into a module."
+        )
     agenda = Agenda(plan)
     wanted = known["dataset"], known["signal"], known["pipeline"]
     found = (
