@@ -112,7 +112,7 @@ class Explanation:
             )
         used = tuple(self.names[column] for column in self.rule.columns)
         # Naming the columns keeps one that is empty here, and skips the rest of a wide file.
-        named = {} if isinstance(data, np.ndarray) else {"columns": used or None}
+        named: dict[str, Any] = {} if isinstance(data, np.ndarray) else {"columns": used or None}
         series = read_series(data, ReadOptions(**read | named)).select(used)
         order = np.argsort(series.times, kind="stable")
         flags = np.empty(len(series), dtype=bool)

@@ -110,7 +110,7 @@ def absence(scene: Scene, column: int) -> Finding | None:
 
 def plain(scene: Scene, order: Ints) -> Finding:
     """Where the first channel with a reading lies, when nothing about any stands out."""
-    column = int(order[np.isnan(scene.rows).all(axis=1)[order].argmin()])
+    column = int(order[np.isnan(scene.rows[order]).all(axis=1).argmin()])
     rows = present(scene.rows[column])
     if not len(rows):
         return Finding(Condition(column, ()), f"{scene.names[column]} has no readings", 0, 0, False)
