@@ -1,6 +1,6 @@
 """Time the classical parts beside Orion 0.7.1's, in CPU seconds on one thread.
 
-    python benchmarks/orion_classical.py ORION/bin/python [--parts arima dtw] [--rows 600 2500]
+    python benchmarks/orion_classical.py ORION/bin/python [--parts arima dtw] [--rows 5000]
 
 Both sides first run on a small signal, so neither imports nor compilation are counted. For the two
 pipelines, the time is fit plus detect, and ours includes its explanations.
@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from side_by_side import run_in, serve, timed
 
-# Orion's ARIMA takes about a minute for every 2,500 rows, so its long signal is the shortest.
+# Orion's ARIMA takes tens of milliseconds a row, so its long signal is the shortest.
 ROWS = {
-    "arima": (600, 2500),
-    "matrixprofile": (1600, 30_000),
-    "dynamic_threshold": (1600, 50_000),
+    "arima": (400, 1250),
+    "matrixprofile": (1600, 20_000),
+    "dynamic_threshold": (1600, 20_000),
     "dtw": (1600, 20_000),
 }
 WARM_UP_ROWS = 260

@@ -80,6 +80,7 @@ def test_tables_in_any_time_and_rows_in_any_order(times):
     [
         np.asarray,
         np.ndarray.tolist,
+        lambda rows: table(DATES, rows).to_dict("records"),
         lambda rows: table(DATES, rows),
         lambda rows: table(DATES, rows).astype(str),
         lambda rows: [(DATES[start], DATES[end]) for start, end in rows],
@@ -115,6 +116,15 @@ def test_each_family_has_its_own_rule_for_nothing():
     }
 
 
+@pytest.mark.filterwarnings("error")
+def test_dates_may_span_centuries():
+    years = pd.date_range("1700", periods=100, freq="4YS")
+    figures = oddspan.evaluate(
+        table(years, TRUTH), FLAGS, metrics=["weighted_accuracy"], times=years
+    )
+    assert figures["weighted_accuracy"] == pytest.approx(1 - 15 / 99, abs=1e-4)
+
+
 def test_an_event_past_the_end_is_clipped():
     figures = oddspan.evaluate([(75, 500)], np.arange(100) >= 75)
     assert figures["weighted_f1"] == figures["ad4_f1"] == 1
@@ -133,6 +143,10 @@ def test_an_event_past_the_end_is_clipped():
         ((LABELS, None, np.where(FLAGS, np.nan, 0)), "row 16 is not a finite"),
         ((LABELS, None, np.ones((100, 2))), "score"),
         ((LABELS, None, SCORES, None, -1), "buffer"),
+        ((LABELS, None, SCORES, None, 2.5), "buffer"),
+        (([(1, 2), (3,)], FLAGS), "a start and an end"),
+        ((TRUTH + 17 * 10**8, (TRUTH + 17 * 10**8) * 1000), "different units"),
+        ((pd.Series(LABELS, DATES), pd.Series(FLAGS, DATES[::-1])), "same times"),
         (([(200, 210)], FLAGS), "outside the data"),
         (([(20, 10)], FLAGS), "ends before it starts"),
         ((table(DATES, TRUTH), FLAGS), "times="),

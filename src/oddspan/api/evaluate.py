@@ -12,6 +12,7 @@ from oddspan.core.types import Bools, Floats
 from oddspan.io import ReadOptions, read_events, read_series, read_table
 from oddspan.io.labels import to_labels
 from oddspan.io.names import may_be_time
+from oddspan.io.timeline import looks_like_epoch
 from oddspan.metrics import catalog
 from oddspan.metrics.case import Case
 from oddspan.pipeline.result import Result
@@ -96,7 +97,19 @@ def _read_case(labels: Any, flags: Any, scores: Any, times: Any, read: ReadOptio
         detected = _flags(columns["flags"]) if "flags" in columns else events("flags")
     if scores is not None:
         scores = _scores(parts["scores"], rows, read)
-    return Case(truth, detected, scores, rows)
+    case = Case(truth, detected, scores, rows)
+    if rows is None:
+        _check_units(case)
+    return case
+
+
+def _check_units(case: Case) -> None:
+    """Epoch seconds never meet epoch milliseconds, which would look like a poor detector."""
+    firsts = sorted(edges.min() for edges in case.intervals if len(edges))
+    if firsts and looks_like_epoch(np.array(firsts[:1], float)) and firsts[-1] / firsts[0] > 100:
+        raise InputError(
+            f"The two event tables count time in different units: {firsts[0]} and {firsts[-1]}."
+        )
 
 
 def _shaped(role: str, part: Any) -> Any:
@@ -109,7 +122,12 @@ def _shaped(role: str, part: Any) -> Any:
         names = list(part.columns)
         is_column = len(names) == 1 and not may_be_time(str(names[0]))
         return _shaped(role, part[names[0]]) if is_column else part
-    array = np.asarray(part)
+    if isinstance(part, list) and part and isinstance(part[0], dict):
+        return pd.DataFrame(part)
+    try:
+        array = np.asarray(part)
+    except ValueError:
+        raise InputError(f"The {role} need one value a row, or a start and an end each.") from None
     if not array.size or (array.ndim == 2 and array.shape[1] == 2):
         return pd.DataFrame(array.reshape(-1, 2), columns=["start", "end"]).infer_objects()
     if array.shape not in ((array.size,), (array.size, 1)):
@@ -118,10 +136,7 @@ def _shaped(role: str, part: Any) -> Any:
 
 
 def _row_times(times: Any, columns: dict[str, pd.Series]) -> pd.Index | None:
-    """The given times, else the dates that index the values, else row numbers."""
-    dated = [part.index for part in columns.values() if isinstance(part.index, pd.DatetimeIndex)]
-    if any(not index.equals(dated[0]) for index in dated):
-        raise InputError("The labels, flags and scores are not indexed by the same times.")
+    """The given times, else those that ``detect`` would take from the values' index."""
     lengths = {role: len(part) for role, part in columns.items()}
     if times is not None:
         lengths["times"] = len(times)
@@ -132,8 +147,14 @@ def _row_times(times: Any, columns: dict[str, pd.Series]) -> pd.Index | None:
         return None
     if not (count := max(lengths.values())):
         raise InputError("There are no rows to evaluate.")
+    numbered = pd.RangeIndex(count)
+    indexes = (part.index for part in columns.values() if not part.index.equals(numbered))
+    own = [read_series(pd.Series(0.0, index=index)).times for index in indexes]
+    own = [index for index in own if not index.equals(numbered)]
+    if any(not index.equals(own[0]) for index in own):
+        raise InputError("The labels, flags and scores are not indexed by the same times.")
     if times is None:
-        return dated[0] if dated else pd.RangeIndex(count)
+        return own[0] if own else numbered
     table = pd.DataFrame({"time": pd.Index(times), "value": 0.0})
     return read_series(table, ReadOptions(time_column="time")).times
 

@@ -11,7 +11,6 @@ from oddspan.metrics.counts import union
 from oddspan.metrics.range_curve import RangeCurve
 from oddspan.metrics.ranges import typed_ranges
 
-_NANOSECONDS = 10**9
 _EPOCH_SECONDS_FROM = 10**8
 
 
@@ -86,7 +85,7 @@ class Case:
     def bounds(self) -> Ints:
         """The first and last time, as numbers."""
         if self.times is not None:
-            return _numbers(self.times[[0, -1]])
+            return self._numbers(self.times[[0, -1]])
         edges = np.concatenate(self.intervals)
         return np.array([edges.min(), edges.max()] if len(edges) else [0, 0])
 
@@ -96,16 +95,14 @@ class Case:
 
         Orion adds 1 to its epoch seconds. This gives its figures, whatever unit dates come in.
         """
-        tables = [part for part in (self.truth, self.detected) if isinstance(part, pd.DataFrame)]
-        known = [self.times] if self.times is not None else [t["start"] for t in tables if len(t)]
         second = 0
-        if known and known[0].dtype.kind == "M":
-            second = _NANOSECONDS
+        if self._date_unit:
+            second = 10**9 if self._date_unit == "ns" else 10**6
         elif self.bounds[0] >= _EPOCH_SECONDS_FROM:
             second = 1000 ** (int(np.log10(self.bounds[0] / _EPOCH_SECONDS_FROM)) // 3)
         if self.times is None:
             return _coarsest_unit(np.concatenate(self.intervals), second or 1)
-        steps = np.diff(_numbers(self.times))
+        steps = np.diff(self._numbers(self.times))
         step = np.quantile(steps[steps > 0], 0.5, method="lower").item() if steps.any() else 1
         return min(step, second or step)
 
@@ -136,20 +133,30 @@ class Case:
         if isinstance(part, np.ndarray):
             assert self.times is not None
             spans = self.typed[0] if part is self.truth else self.predicted
-            return _numbers(self.times[(spans - np.array([0, 1])).ravel()]).reshape(-1, 2)
+            return self._numbers(self.times[(spans - np.array([0, 1])).ravel()]).reshape(-1, 2)
         if part is None or part.empty:
             return np.empty((0, 2), dtype=np.int64)
-        edges = np.column_stack([_numbers(part["start"]), _numbers(part["end"])])
+        edges = np.column_stack([self._numbers(part["start"]), self._numbers(part["end"])])
         if self.times is None:
             return edges
         first, last = self.bounds
         return edges[(edges[:, 1] >= first) & (edges[:, 0] <= last)].clip(first, last)
 
+    def _numbers(self, times: pd.Index | pd.Series) -> Ints:
+        if times.dtype.kind == "M":
+            return pd.DatetimeIndex(times).as_unit(self._date_unit).asi8
+        return times.to_numpy(np.float64 if times.dtype.kind == "f" else np.int64)
 
-def _numbers(times: pd.Index | pd.Series) -> Ints:
-    if times.dtype.kind == "M":
-        return pd.DatetimeIndex(times).as_unit("ns").asi8
-    return times.to_numpy(np.float64 if times.dtype.kind == "f" else np.int64)
+    @cached_property
+    def _date_unit(self) -> str | None:
+        """Microseconds unless dates are finer, since 300 years overflow a count of nanoseconds."""
+        tables = [part for part in (self.truth, self.detected) if isinstance(part, pd.DataFrame)]
+        columns = [table[edge] for table in tables if len(table) for edge in ("start", "end")]
+        every = columns if self.times is None else [self.times, *columns]
+        dates = [pd.DatetimeIndex(times) for times in every if times.dtype.kind == "M"]
+        if any(times.unit == "ns" and (times.asi8 % 1000).any() for times in dates):
+            return "ns"
+        return "us" if dates else None
 
 
 def _coarsest_unit(edges: Spans, largest: int) -> float:

@@ -57,8 +57,8 @@ def compute(
             raise InputError(f"The metric {name} needs flags or detected events.")
         if name in OF_SCORES and case.scores is None:
             raise InputError(f"The metric {name} needs a score for each row.")
-    if not 0 <= buffer <= LARGEST_BUFFER:
-        raise InputError(f"The buffer must be from 0 to {LARGEST_BUFFER:,} rows, not {buffer}.")
+    if buffer not in range(LARGEST_BUFFER + 1):
+        raise InputError(f"The buffer is a number of rows up to {LARGEST_BUFFER:,}, not {buffer}.")
 
     sums = tally(case, {family_of(name) for name in names if name in POOLABLE})
     values: dict[str, float] = {}
@@ -68,7 +68,7 @@ def compute(
         elif name == "affiliation_f1":
             values[name] = affiliation_f1(case.anomalies, case.predicted, case.rows)
         elif name not in values:
-            values |= _of_scores(name, case, buffer, kind)
+            values |= _of_scores(name, case, int(buffer), kind)
     return {name: values[name] for name in names}
 
 

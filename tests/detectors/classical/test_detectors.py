@@ -105,6 +105,14 @@ def test_spectral_residual_has_no_seams_or_edges():
     assert oddspan.detect(values, detector="spectral_residual").scores.argmax() == 7000
 
 
+@pytest.mark.parametrize("rows", [1000, 1777, 3100])
+def test_spectral_residual_flags_an_end_only_if_it_is_odd(rows):
+    values = np.sin(np.arange(rows) / 2 + 1) + np.random.default_rng(0).normal(0, 0.02, rows)
+    assert oddspan.detect(values, detector="spectral_residual").events.empty
+    values[-1] += 1
+    assert oddspan.detect(values, detector="spectral_residual").flags[-1]
+
+
 def standardised(train, test):
     return ((part - train.mean(axis=0)) / train.std(axis=0) for part in (train, test))
 

@@ -9,11 +9,14 @@ from oddspan.core.component import PositiveInt
 from oddspan.core.types import Floats
 from oddspan.detectors.base import Detector
 from oddspan.detectors.errors import centred_mean
+from oddspan.prepare.windows import sliding_windows
 from oddspan.thresholds import Threshold
 from oddspan.thresholds.orion import OrionFixed
 
 _CHUNK, _CONTEXT = 6000, 1320
-_SILENT = 1e-8
+_SEQUEL, _COMPARED = 256, 8
+_NOISE_FLOOR = 1e-3
+"""Detail under this share of the range is not amplified."""
 
 
 class SpectralResidual(Detector):
@@ -36,8 +39,9 @@ class SpectralResidual(Detector):
         cuts = np.linspace(0, len(values), -(-len(values) // _CHUNK) + 1).astype(int)
         for start, stop in pairwise(cuts):
             lead = min(start, _CONTEXT)
-            chunk = saliency(values[start - lead : stop + _CONTEXT], self.frequencies)
-            scores.append(chunk[lead : lead + stop - start].mean(axis=1))
+            chunk = values[start - lead : stop + _CONTEXT]
+            total = np.sum([saliency(channel, self.frequencies) for channel in chunk.T], axis=0)
+            scores.append(total[lead : lead + stop - start] / values.shape[1])
         return np.concatenate(scores)
 
     def default_threshold(self) -> Threshold:
@@ -46,12 +50,21 @@ class SpectralResidual(Detector):
 
 
 def saliency(values: Floats, frequencies: int) -> Floats:
-    """The saliency of each row and channel. Its typical size is 1, whatever the units."""
-    extent = np.ptp(values, axis=0)
-    scaled = (values - values[0]) / np.where(extent > 0, extent, 1.0)
-    # The transform joins both ends, and a step between them would look like an anomaly.
-    spectrum = np.fft.rfft(scaled - np.linspace(0, scaled[-1], len(scaled)), axis=0)
-    amplitude = np.abs(spectrum)
-    smooth = np.exp(centred_mean(np.log(np.maximum(amplitude, _SILENT)), frequencies))
-    residual = np.where(amplitude > _SILENT, spectrum / smooth, 0)
-    return np.abs(np.fft.irfft(residual, len(values), axis=0, norm="ortho"))
+    """The saliency of each row of one channel. For noise it is near 1, whatever the units."""
+    scaled = (values - np.median(values)) / (np.ptp(values) or 1.0)
+    # The transform joins both ends, and a break between them would look like an anomaly.
+    lead = _fading_sequel(scaled[::-1])[::-1]
+    extended = np.concatenate([lead, scaled, _fading_sequel(scaled)])
+    spectrum = np.fft.rfft(extended, norm="ortho")
+    log_amplitude = np.log(np.maximum(np.abs(spectrum), _NOISE_FLOOR))
+    residual = spectrum / np.exp(centred_mean(log_amplitude, frequencies))
+    return np.abs(np.fft.irfft(residual, len(extended), norm="ortho"))[len(lead) : -len(lead)]
+
+
+def _fading_sequel(values: Floats) -> Floats:
+    """What followed the earlier stretch that is most like the last rows, fading to 0."""
+    length, compared = min(_SEQUEL, len(values) // 4), min(_COMPARED, len(values) // 4)
+    gaps = sliding_windows(values[:-length], compared) - values[-compared:]
+    best = gaps.var(axis=1).argmin()
+    sequel = values[best + compared :][:length] - gaps[best].mean()
+    return sequel * np.cos(np.linspace(0, np.pi / 2, length)) ** 2
