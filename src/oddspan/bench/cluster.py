@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import uuid
+import warnings
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,7 +68,10 @@ class ClusterExecutor:
         except Exception as error:
             future.set_result(Outcome(failure=watch.failure_from(error)))
             return future
-        remote = self._client.submit(_run_on_worker, parcel, self._terms, pure=False)
+        with warnings.catch_warnings():
+            # Scattered data would be lost with its worker. Data in the task can be sent again.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            remote = self._client.submit(_run_on_worker, parcel, self._terms, pure=False)
         remote.add_done_callback(lambda done: _pass_on(done, future))
         return future
 

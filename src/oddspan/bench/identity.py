@@ -50,7 +50,8 @@ def component_digest(component: Component) -> str:
     if not _is_ours(cls.__module__):
         # A dataset's folder may move. Its files are hashed by content.
         code.append({name: value for name, value in vars(component).items() if name != "folder"})
-        if "<locals>" in cls.__qualname__ or _source_of(sys.modules.get(cls.__module__)) is None:
+        module = sys.modules.get(cls.__module__)
+        if getattr(module, cls.__qualname__, None) is not cls or _source_of(module) is None:
             # No file settles what this class is, as in a notebook. Its pickle holds its code.
             code.append(cls)
     return digest(cls.__module__, cls.__qualname__, component.settings, code)

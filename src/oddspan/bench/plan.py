@@ -25,7 +25,7 @@ _PART_NAMES = ("detector", "threshold", "preparation")
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | type | Component | Mapping) else value
+    return [value] if isinstance(value, str | os.PathLike | type | Component | Mapping) else value
 
 
 def _as_seeds(value: Any) -> Any:
@@ -52,7 +52,7 @@ class _Table(BaseModel, frozen=True, arbitrary_types_allowed=True):
     @classmethod
     def _check_keys(cls, table: Any) -> Any:
         if not isinstance(table, Mapping):
-            return {"name": table}
+            return {"name": os.fspath(table) if isinstance(table, os.PathLike) else table}
         for key in table.keys() - cls.model_fields.keys():
             raise unknown_name("key", key, cls.model_fields)
         return table
@@ -75,7 +75,8 @@ class Choice(_Table, frozen=True):
         """A class or an instance is stored by its address, from which a replay imports it."""
         table = dict(self)
         if isinstance(self.name, Component):
-            table |= {"name": type(self.name), "settings": self.name.settings | self.settings}
+            own = {key: value for key, value in self.name.settings.items() if key != "seed"}
+            table |= {"name": type(self.name), "settings": own | self.settings}
         if isinstance(cls := table["name"], type):
             table["name"] = f"{cls.__module__}:{cls.__qualname__}"
         return table

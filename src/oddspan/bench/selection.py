@@ -1,6 +1,7 @@
 """From a plan's datasets and signals to the sources that are on disk."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
@@ -31,11 +32,11 @@ def select(
     """The datasets that suit a task. One asked for by its own name must be on disk."""
     selected, absent = [], []
     for choice in choices:
-        names = _names(choice, plan.folder)
-        for name in names:
-            for label, dataset in _variants(plan, choice, name, task, shared):
+        makers = _makers(choice, plan.folder)
+        for make in makers:
+            for label, dataset in _variants(plan, choice, make, task, shared):
                 present = dataset.sources()
-                if not present and plan.datasets and len(names) == 1:
+                if not present and plan.datasets and len(makers) == 1:
                     raise dataset.absent()
                 wanted = [one for one in present if not plan.signals or one.name in plan.signals]
                 selected += [Selected(label, dataset, present, wanted)] if present else []
@@ -56,10 +57,11 @@ def require_signals(names: Sequence[str], selected: Sequence[Selected]) -> None:
             raise unknown_name("signal", name, present)
 
 
-def _names(choice: Choice, folder: Path) -> list[str]:
+def _makers(choice: Choice, folder: Path) -> list[Callable[..., Dataset]]:
+    """For each dataset that a choice stands for, what builds it from a data folder and settings."""
     name = choice.name
-    if isinstance(name, type):
-        return [DATASETS.name_of(name)]
+    if isinstance(name, type) and issubclass(name, Dataset):
+        return [name]
     if not isinstance(name, str):
         raise InputError("Give a dataset by its name, its folder or its class.")
     try:
@@ -68,17 +70,17 @@ def _names(choice: Choice, folder: Path) -> list[str]:
         if not (folder / name).is_dir():
             raise
         names = [name]
-    return [
-        str(folder / one) if one not in DATASETS and (folder / one).is_dir() else one
-        for one in names
-    ]
+    places = (
+        one if one in DATASETS or not (folder / one).is_dir() else folder / one for one in names
+    )
+    return [functools.partial(find, str(place)) for place in places]
 
 
 def _variants(
-    plan: Plan, choice: Choice, name: str, task: Task, shared: SharedSettings
+    plan: Plan, choice: Choice, make: Callable[..., Dataset], task: Task, shared: SharedSettings
 ) -> Iterator[tuple[str, Dataset]]:
     data = data_folder(plan.data and plan.folder / plan.data.expanduser())
-    plain = find(name, data)
+    plain = make(data)
     protocol = _protocol(plain, task)
     if protocol is None:
         return
@@ -86,7 +88,7 @@ def _variants(
         given = choice.settings | point | shared.take(plain.name, plain.settings)
         shown = {key: value for key, value in given.items() if key != "options"}
         label = labelled(choice.label, point) if choice.label else labelled(plain.name, shown)
-        yield label, find(name, data, **protocol | given)
+        yield label, make(data, **protocol | given)
 
 
 def _protocol(dataset: Dataset, task: Task) -> dict[str, Any] | None:

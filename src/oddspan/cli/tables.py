@@ -43,6 +43,7 @@ def print_table(title: str, table: pd.DataFrame, undefined: str = "undefined") -
 def print_run(run: Run) -> None:
     """The leaderboards, and the headline figure by dataset and by type."""
     headline, board = run.headline, run.detector_leaderboard
+    print_table(f"{headline} over threshold rules", run.over_thresholds)
     if len(board):
         scaled = "" if headline in OF_SCORES else " x (1 - normal_flagged)"
         names = [headline, "normal_flagged", *SUITES[run.suite].columns]
@@ -65,7 +66,6 @@ def print_run(run: Run) -> None:
         print_table(
             "By type, all traces pooled", typed.sort_values("dataset", kind="stable")[names]
         )
-    print_table(f"{headline} over threshold rules", run.over_thresholds)
     if len(run.explainer_leaderboard):
         names = ["dataset", "pipeline", "anomalies", "score", "95% interval", *_OF_EXPLAINERS]
         table = _with_interval(run.explainer_leaderboard).reindex(columns=names)
