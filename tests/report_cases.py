@@ -1,4 +1,4 @@
-"""Results with events where a test wants them, data for a benchmark, and ways to look into a report."""
+"""Results and benchmark data made to order, and ways to look into a report."""
 
 import base64
 import json

@@ -102,3 +102,9 @@ def test_a_thinned_series_shows_each_spike_and_breaks_at_gaps(visit, tmp_path):
     assert line[123_456] == 50
     assert line.isna().sum() == 1
     assert page.locator(".scatterlayer .point").count() == 1
+    assert labels_of(page)[0] == "channel 0"
+    zoom = {"xaxis.range[0]": 1000, "xaxis.range[1]": 1200}
+    page.locator(".plot").evaluate(
+        "(plot, zoom) => Plotly.relayout(plot, zoom).then(() => {})", zoom
+    )
+    assert labels_of(page)[0] == "channel 0  (thinned)"

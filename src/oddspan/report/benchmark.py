@@ -57,6 +57,7 @@ def write_report(
     }
     context = {"run": run, "labels": labels, "tables": shown, "data": data}
     context |= {"compared": len(sides), "failures": _failures(run), "grid": None}
+    context["caveats"] = tables.caveats(run)
     if "detectors" in shown:
         grid = Grid(run)
         signals = Signals(run, grid, detectors, datasets)

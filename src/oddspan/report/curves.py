@@ -6,6 +6,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from oddspan.core.types import Floats
 
@@ -63,6 +64,7 @@ class TimeAxis:
             "dates": self.dates,
             "title": self.title,
             "extent": [places.min(), places.max()],
+            "step": float(usual),
             "gaps": (places[gaps] + steps[gaps] / 2).tolist(),
         }
 
@@ -91,7 +93,7 @@ def pack_spans(starts: Floats, ends: Floats) -> Packed:
     return _packed(fewer_spans(starts, ends, MOST_SPANS), "f8")
 
 
-def fewer_spans(starts: Floats, ends: Floats, most: int) -> Floats:
+def fewer_spans(starts: NDArray[Any], ends: NDArray[Any], most: int) -> NDArray[Any]:
     """Ordered ranges, of shape (count, 2). The closest are joined until ``most`` are left."""
     if len(starts) > most:
         widest = np.sort(np.argsort(ends[:-1] - starts[1:])[: most - 1])

@@ -38,7 +38,7 @@ def close_ups(spans: Spans, curves: Sequence[int], rows: int, points: int) -> li
     When ``points`` cannot hold them all in full, the weakest give up detail first.
     """
     spare = max(points / 3 - _LEAST_POINTS * sum(curves), 0)
-    weights = 1 / (20 + np.arange(len(spans)))
+    weights = (20 + np.arange(len(spans))) ** -0.75
     shares = _LEAST_POINTS + spare * weights / max(weights @ np.array(curves), 1e-9)
     found = []
     for (start, stop), share in zip(spans.tolist(), shares.astype(int).tolist(), strict=True):

@@ -41,7 +41,7 @@ def write_result(result: Result, path: str | os.PathLike[str]) -> Path:
     findings = Findings(result)
     events = _listed_events(findings)
     columns = _kept_columns(findings)
-    data = {
+    data: dict[str, Any] = {
         "axis": findings.axis.pack(findings.places),
         "spans": pack_spans(*_edges(findings, np.arange(len(findings.spans)))),
         "leading": sorted(columns[:LANES]),
@@ -125,7 +125,7 @@ def _add_curves(data: dict[str, Any], findings: Findings, events: Ints, points: 
     # An event that names no channel is shown on those that are drawn at first.
     shown = [[lane[0] for lane in event["lanes"]] or data["leading"] for event in data["events"]]
     curves = [len(columns) + of_scores for columns in shown]
-    ups = close_ups(findings.spans[events], curves, len(places), points // 2)
+    ups = close_ups(findings.spans[events], curves, len(places), points * 2 // 3)
     near: dict[int, list[CloseUp]] = defaultdict(list)
     for event, columns, up in zip(data["events"], shown, ups, strict=True):
         around = places[up.edges[0] : up.edges[-1]]

@@ -31,7 +31,7 @@ def to_markdown(table: Table) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """A ``table`` environment, for the package booktabs."""
+    """A ``table`` environment, as wide as the text, for the packages booktabs and graphicx."""
 
     def line(cells: list[str]) -> str:
         return " & ".join(cell.translate(_LATEX_MARKS) for cell in cells) + r" \\"
@@ -39,9 +39,9 @@ def to_latex(table: Table) -> str:
     caption = f"{table.title}. {_notes(table)}".translate(_LATEX_MARKS)
     sides = "".join("l" if table.is_text(key) else "r" for key in table.keys)
     lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
-    lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule"]
+    lines += [r"\resizebox{\linewidth}{!}{%", rf"\begin{{tabular}}{{{sides}}}", r"\toprule"]
     lines += [line([label(key) for key in table.keys]), r"\midrule", *map(line, table.cells())]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""])
 
 
 def to_csv(table: Table) -> str:

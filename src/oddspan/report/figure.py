@@ -75,8 +75,9 @@ def _line(lane: Axes, findings: Findings, values: Floats, **style: Any) -> None:
     known = np.pad(np.isfinite(values[rows]), 1)
     # A line does not show a reading that lies between two missing ones.
     alone = np.flatnonzero(known[1:-1] & ~known[:-2] & ~known[2:])
-    marks = {"marker": ".", "markevery": alone.tolist()} if len(alone) else {}
-    lane.plot(_x(findings, rows), values[rows], **style, **marks)
+    if len(alone):
+        style |= {"marker": ".", "markevery": alone.tolist()}
+    lane.plot(_x(findings, rows), values[rows], **style)
 
 
 def _dress(lane: Axes, findings: Findings, name: str) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from oddspan.bench.run import Run
 from oddspan.bench.suites import SUITES
+from oddspan.core.errors import listed
 from oddspan.report import labels
 from oddspan.report.page import clipped
 
@@ -69,6 +70,13 @@ class Table:
         return [labels.written(key, value) for value in self.frame[key]]
 
 
+def caveats(run: Run) -> list[str]:
+    """What a reader of any of the run's tables must know."""
+    present = {name.partition("[")[0] for name in run.coverage["dataset"]}
+    absent = [name for name in SUITES[run.suite].datasets if name not in present]
+    return [f"This run leaves out {listed(absent, 20)}."] * bool(absent) + run.notes
+
+
 def figure_keys(run: Run) -> list[str]:
     """The figures that the suite's tables show, the headline first."""
     return list(dict.fromkeys([run.headline, *BESIDE_HEADLINE, *SUITES[run.suite].columns]))
@@ -84,7 +92,10 @@ def detectors(run: Run) -> Table:
     board = _of_detectors(run, run.detector_leaderboard)
     keys = ["rank", "detector", "baseline", *_SCORE, *figure_keys(run), "wins"]
     keys += ["p_vs_best", "seed_std", "signals", "failure_rate", "seconds"]
-    notes = [f"{labels.score_meaning(run.headline)}. Figures are means over datasets.", *run.notes]
+    notes = [
+        f"{labels.score_meaning(run.headline)}. Figures are means over datasets.",
+        *caveats(run),
+    ]
     return Table.of("Detectors", board, keys, notes)
 
 
@@ -94,7 +105,7 @@ def datasets(run: Run) -> Table:
         table = table.sort_values(["dataset", "score"], ascending=[True, False])
     keys = ["dataset", "detector", "baseline", *_SCORE, *figure_keys(run)]
     keys += ["signals", "failure_rate", "seconds"]
-    notes = [f"{labels.score_meaning(run.headline)}.", *run.notes]
+    notes = [f"{labels.score_meaning(run.headline)}.", *caveats(run)]
     return Table.of("Detectors by dataset", table, keys, notes)
 
 
@@ -103,7 +114,7 @@ def explainers(run: Run) -> Table:
     keys = ["dataset", "explainer", *_SCORE, *_OF_EXPLAINERS]
     keys += ["p_vs_best", "anomalies", "failure_rate", "seconds"]
     notes = ["The score is HitRate@100% where the causes are known, and ED1 F1 elsewhere."]
-    return Table.of("Explainers", board, keys, notes + run.notes)
+    return Table.of("Explainers", board, keys, notes + caveats(run))
 
 
 def explainers_by_type(run: Run) -> Table:

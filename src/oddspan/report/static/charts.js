@@ -86,6 +86,7 @@ function historyFigure(width) {
     ticktext: runs.map((run) => plain(fitted(run, Math.max(width / runs.length - 30, 110)))),
     ...{ range: [-0.3, runs.length - 0.7], fixedrange: true, automargin: true, showgrid: false },
   });
+  const height = 300 + 20 * Math.ceil((200 * lines.length) / width);
   const legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom", font: { color: colour("ink") } };
-  return [traces, { xaxis, yaxis: scoreAxis(traces.flatMap(({ y }) => y)), showlegend: true, legend }];
+  return [traces, { xaxis, yaxis: scoreAxis(traces.flatMap(({ y }) => y)), showlegend: true, legend, height }];
 }

@@ -20,9 +20,9 @@ function tickStep([low, high], height) {
 const scoreLane = ({ scores, threshold }) => ({ name: "score", curve: scores, threshold, colour: "ink" });
 
 /**
- * A scene has an `axis`, `spans` and their `shade`, `pins` ({label, x, chosen}) and `lanes`. A lane
- * has a `name`, a `remark`, and either `ribbon` spans or a `curve`. A curve may have a `threshold`
- * curve, a normal `band`, and `odd` spans to stress.
+ * A scene has an `axis`, `spans` and their `shade`, `pins` ({label, x, chosen}) `lanes`, and may be
+ * `thinned`. A lane has a `name`, a `remark`, and either `ribbon` spans or a `curve`. A curve may
+ * have a `threshold` curve, a normal `band`, and `odd` spans to stress.
  */
 class Timeline {
   constructor(root, onPin) {
@@ -134,7 +134,10 @@ class Timeline {
 
   /** Adds a lane's axis, title and shapes to the layout, and gives its traces. */
   addLane(layout, lane, id, domain, height) {
-    const remark = lane.remark ? `  ${plain(lane.remark)}` : "";
+    const inView = (curve, gaps) => pointsInView(curve, this.view, this.pixels, gaps);
+    const points = lane.curve && inView(lane.curve, this.scene.axis.gaps);
+    const remarks = [lane.remark, points && this.lacksRows(points) && "(thinned)"].filter(Boolean);
+    const remark = remarks.map((text) => `  ${plain(text)}`).join("");
     const name = plain(fitted(lane.name, Math.max(this.pixels - 6 * remark.length, 130)));
     layout.annotations.push({
       text: `<b><span style="color:${colour("ink")}">${name}</span></b>${remark}`,
@@ -147,8 +150,6 @@ class Timeline {
       return [];
     }
 
-    const inView = (curve, gaps) => pointsInView(curve, this.view, this.pixels, gaps);
-    const points = inView(lane.curve, this.scene.axis.gaps);
     const threshold = lane.threshold ? inView(lane.threshold, []) : [];
     const range = this.rangeOf(points, [...threshold.map(([, y]) => y), ...(lane.band ?? [])]);
     layout[`yaxis${id}`] = plotAxis({
@@ -172,6 +173,12 @@ class Timeline {
       ...this.line(stressed, { color: colour("odd"), width: width + 1 }),
       ...this.line(threshold, { color: colour("odd"), width: 1.5, dash: "5px,4px" }),
     ].map((trace) => ({ ...trace, yaxis: `y${id}` }));
+  }
+
+  /** Whether the screen could show more of a curve than the file holds. */
+  lacksRows(points) {
+    const rows = (this.view[1] - this.view[0]) / this.scene.axis.step;
+    return this.scene.thinned && points.length < Math.min(rows * 0.8, this.pixels / 2);
   }
 
   rangeOf(points, others) {
