@@ -17,7 +17,7 @@ from oddspan.cli.options import (
     parse_settings,
     with_read_options,
 )
-from oddspan.cli.output import _PRINTABLE, print_notes
+from oddspan.cli.output import PRINTABLE, print_notes
 from oddspan.io import ReadOptions
 
 _SHOWN = 10
@@ -79,4 +79,4 @@ def explain(
         if len(ranked) > _SHOWN:
             rows.append(f"and {len(ranked) - _SHOWN:,} more; --format csv lists them all")
         for line in [str(why), "", "importance  channel", *rows]:
-            print(line.translate(_PRINTABLE))
+            print(line.translate(PRINTABLE))

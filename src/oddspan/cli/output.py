@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Control characters in users' names could move the cursor or recolour the terminal.
-_PRINTABLE = dict.fromkeys([*range(32), *range(127, 160)], " ")
+PRINTABLE = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        print(note.translate(_PRINTABLE), file=sys.stderr)
+        print(note.translate(PRINTABLE), file=sys.stderr)
 
 
 def print_events(events: pd.DataFrame, layout: Format) -> None:
@@ -34,4 +34,4 @@ def print_events(events: pd.DataFrame, layout: Format) -> None:
         columns = [[name, *shown[name].astype(str)] for name in shown]
         widths = [max(map(len, column)) for column in columns]
         for row in zip(*columns, strict=True):
-            print("  ".join(map(str.ljust, row, widths)).translate(_PRINTABLE).rstrip())
+            print("  ".join(map(str.ljust, row, widths)).translate(PRINTABLE).rstrip())

@@ -102,9 +102,14 @@ def _ranks_a_spike_high(trial: _Trial) -> None:
     # Windowed detectors may place their peak up to a window away.
     near = slice(trial.spike.start - trial.rows // 8, trial.spike.stop + trial.rows // 8)
     elsewhere = np.delete(trial.scores, near)
-    rise = (trial.scores - trial.model.detect(trial.cycles(seed=2)).scores)[near]
+    without = trial.model.detect(trial.cycles(seed=2)).scores
+    rise = (_standardised(trial.scores) - _standardised(without))[near]
     found = trial.scores[near].max() > np.quantile(elsewhere, 0.9) and rise.max() > -rise.min()
     _require(found, "a large spike does not score high; a higher score must mean stranger")
+
+
+def _standardised(scores: Floats) -> Floats:
+    return (scores - scores.mean()) / (scores.std() or 1.0)
 
 
 def _keeps_its_claim_of_causality(trial: _Trial) -> None:

@@ -58,7 +58,7 @@ class Result:
 
 def with_explanations(events: pd.DataFrame, explanations: list[Explanation]) -> pd.DataFrame:
     """Add the columns ``channels`` and ``explanation``, left empty if there are none."""
-    channels = [why.channels for why in explanations] or [[] for _ in range(len(events))]
+    channels = [why.blamed for why in explanations] or [[] for _ in range(len(events))]
     sentences = [str(why) for why in explanations] or [""] * len(events)
     return events.assign(
         channels=pd.Series(channels, dtype=object), explanation=pd.Series(sentences, dtype=str)

@@ -1,0 +1,166 @@
+"""The default detector for live signals."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oddspan.core.component import NonNegativeInt, PositiveFloat, State
+from oddspan.core.types import Bools, Floats
+from oddspan.detectors.auto.causal_bounds import (
+    EMPTY_BLOCK,
+    FIELDS,
+    HIGH,
+    LOW,
+    bounds,
+    merged_in_pairs,
+)
+from oddspan.detectors.auto.causal_kernel import CHANNEL, ORDER, WINDOWS, advance
+from oddspan.detectors.base import CausalDetector
+from oddspan.thresholds import Threshold
+from oddspan.thresholds.level import Level
+
+MOST_BLOCKS = 32
+FIRST_BLOCK_ROWS, LONGEST_BLOCK_ROWS = 8, 2048
+FORECAST_ROWS = 2048
+"""The forecast is refitted on this many of the latest rows."""
+
+SETTLED_BLOCKS = 8
+"""A lasting change is entered in this many blocks, so that it does not count as a lone peak."""
+
+
+class AutoCausal(CausalDetector):
+    """Flags a channel whose level, forecast error or roughness leaves the range it has kept to."""
+
+    takes_missing = True
+
+    sensitivity: PositiveFloat = 1.0
+    warm_up: NonNegativeInt = 256
+    """With no training part, this many first rows are only learned from."""
+
+    def fit(self, segments: Sequence[Floats]) -> None:
+        self.rows_ = 0
+        self.ready_at_ = np.inf
+        for segment in segments:
+            self.update(segment)
+            self._forget_recent_rows()
+        self.ready_at_ = self.rows_ or self.warm_up
+        if segments:
+            self._renew_bounds(slice(None))
+
+    def update(self, chunk: Floats) -> Floats:
+        if self.rows_ == 0:
+            self._start(chunk.shape[1])
+        ratios = np.zeros(len(chunk))
+        done = 0
+        while done < len(chunk):
+            # A copy gives the kernel one array type, whatever the chunk's layout and flags.
+            rows = np.array(chunk[done : done + self.block_ends_at_ - self.rows_], order="C")
+            taken = advance(rows, self._channels, self.rows_, ratios[done:])
+            self.recent_[(self.rows_ + np.arange(taken)) % FORECAST_ROWS] = rows[:taken]
+            self.rows_ += taken
+            done += taken
+            if self.rows_ == self.block_ends_at_:
+                self._close_block()
+            elif self._channels["stale"].any():
+                self._renew_bounds(self._channels["stale"].copy())
+        return np.where(ratios > 1, 1 + np.log(np.maximum(ratios, 1)), ratios)
+
+    def default_threshold(self) -> Threshold:
+        return Level(level=1.0)
+
+    def state(self) -> State:
+        if self.rows_ == 0:
+            return super().state()
+        fields = {name: self._channels[name].copy() for name in CHANNEL.names or ()}
+        return super().state() | {"channels": fields}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        if self.rows_:
+            self._channels = np.zeros(self.recent_.shape[1], CHANNEL)
+            for name, field in state["channels"].items():
+                self._channels[name] = field
+
+    def _start(self, count: int) -> None:
+        self._channels = channels = np.zeros(count, CHANNEL)
+        channels["origin"] = channels["intercept"] = np.nan
+        channels["weights"][:, -1] = channels["roughness_floor"] = 1.0
+        channels["reach_up"] = channels["reach_down"] = np.inf
+        self._forget_recent_rows()
+        self._empty_block()
+        self.blocks_ = np.empty((0, len(FIELDS), count, len(WINDOWS)))
+        self.block_rows_ = self.block_ends_at_ = FIRST_BLOCK_ROWS
+        self.recent_ = np.full((FORECAST_ROWS, count), np.nan)
+        self.refit_at_ = 4 * ORDER
+
+    def _forget_recent_rows(self) -> None:
+        """The next rows need not follow on from the last."""
+        self._channels["blind_rows"], self._channels["steady_rows"] = ORDER, 0
+
+    def _current_block(self) -> Floats:
+        return np.stack([self._channels[field] for field in FIELDS])
+
+    def _empty_block(self) -> None:
+        for field, empty in zip(FIELDS, EMPTY_BLOCK, strict=True):
+            self._channels[field] = empty
+
+    def _close_block(self) -> None:
+        self._renew_bounds(slice(None))
+        self.blocks_ = np.concatenate([self.blocks_, self._current_block()[None]])
+        self._empty_block()
+        if len(self.blocks_) == MOST_BLOCKS and self.block_rows_ < LONGEST_BLOCK_ROWS:
+            self.blocks_ = merged_in_pairs(self.blocks_)
+            self.block_rows_ *= 2
+        self.blocks_ = self.blocks_[-MOST_BLOCKS:]
+        self.block_ends_at_ += self.block_rows_
+        if self.rows_ >= self.refit_at_:
+            self._refit_forecast()
+            self.refit_at_ = self.rows_ + min(self.rows_ // 4, FORECAST_ROWS)
+
+    def _renew_bounds(self, which: slice | Bools) -> None:
+        channels = self._channels
+        settling = (channels["settling_rows"] > 0) | channels["settled"]
+        if settling.any():
+            latest = self.blocks_[-SETTLED_BLOCKS:]
+            latest[:, HIGH, settling] = np.maximum(latest[:, HIGH], channels["high"])[:, settling]
+            latest[:, LOW, settling] = np.minimum(latest[:, LOW], channels["low"])[:, settling]
+        channels["stale"] = channels["settled"] = False
+        if self.rows_ < self.ready_at_:
+            return
+        blocks = np.concatenate([self.blocks_, self._current_block()[None]])[:, :, which]
+        # Each further channel is another chance of a false alarm.
+        margin = (1 + 0.1 * np.log(len(channels))) / self.sensitivity
+        for name, field in bounds(blocks, channels["origin"][which], margin).items():
+            channels[name][which] = field
+
+    def _refit_forecast(self) -> None:
+        rows = np.roll(self.recent_, -self.rows_, axis=0)[-self.rows_ :]
+        for channel, values in zip(self._channels, rows.T, strict=True):
+            if channel["event_rows"] == 0:
+                _fit(channel, values - channel["origin"])
+
+
+def _fit(channel, x):
+    W = np.lib.stride_tricks.sliding_window_view(x, ORDER + 1)
+    W = W[~np.isnan(W).any(axis=1)]
+    if len(W) and np.ptp(W) == 0 and np.isnan(channel["intercept"]):
+        channel["intercept"] = 0
+    if len(W) < 2 * ORDER or np.ptp(W) == 0:
+        return
+    D = W[:, :-1] - W[:, -2:-1]
+    y = W[:, -1] - W[:, -2]
+    mu = W[:, -2].mean()
+    D[:, -1] = W[:, -2] - mu
+    X = np.c_[D, np.ones(len(D))]
+    wt = np.ones(len(y))
+    for _ in range(2):
+        Xw = X * wt[:, None]
+        H = Xw.T @ X
+        ridge = np.r_[np.full(ORDER, ORDER * np.abs(y).mean() ** 2 + 1e-9 * H[0, 0] + 1e-300), 1e-9]
+        c = np.linalg.solve(H + np.diag(ridge), Xw.T @ y)
+        r = np.abs(y - X @ c)
+        wt = 1 / np.maximum(1, r / (4 * r.mean() + 1e-300)) ** 2
+    w = c[:-1].copy()
+    w[-1] = 1 + c[-2] - c[:-2].sum()
+    channel["weights"], channel["intercept"] = w, c[-1] - c[-2] * mu
