@@ -1,12 +1,22 @@
 """The ``oddspan`` command, and how its errors reach the user."""
 
-import importlib
-import importlib.util
 import sys
 from typing import Annotated
 
 import typer
 
+from oddspan.cli import data
+from oddspan.cli.bench import bench
+from oddspan.cli.compare import compare
+from oddspan.cli.demo import demo
+from oddspan.cli.detect import detect
+from oddspan.cli.evaluate import evaluate
+from oddspan.cli.explain import explain
+from oddspan.cli.fit import fit
+from oddspan.cli.list import list_names
+from oddspan.cli.replay import replay
+from oddspan.cli.report import report
+from oddspan.cli.watch import watch
 from oddspan.core.errors import OddspanError
 from oddspan.core.version import __version__
 
@@ -41,26 +51,10 @@ def oddspan(
     """
 
 
-for _name in [
-    "demo",
-    "detect",
-    "explain",
-    "evaluate",
-    "fit",
-    "watch",
-    "bench",
-    "report",
-    "compare",
-    "replay",
-    "list",
-    "data",
-]:
-    if importlib.util.find_spec(f"oddspan.cli.{_name}"):
-        _module = importlib.import_module(f"oddspan.cli.{_name}")
-        if _name == "data":
-            app.add_typer(_module.app, name="data")
-        else:
-            app.command(_name)(getattr(_module, _name, None) or _module.list_names)
+for _command in (demo, detect, explain, evaluate, fit, watch, bench, report, compare, replay):
+    app.command()(_command)
+app.command("list")(list_names)
+app.add_typer(data.app, name="data")
 
 
 def main() -> None:
