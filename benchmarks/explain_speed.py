@@ -42,8 +42,8 @@ def wide(folder):
         megabytes = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         print(
-            f"{method:10}{seconds * 1e3:7.0f} ms {megabytes:5.0f} MB {REFERENCE_S / seconds:5.0f}x  "
-            f"{len(set(why.ranking[:3]) & set(shifted))} of the 3 lead its ranking"
+            f"{method:10}{seconds * 1e3:7.0f} ms {megabytes:5.0f} MB "
+            f"{REFERENCE_S / seconds:5.0f}x  {len(set(why.ranking[:3]) & set(shifted))} of the 3 lead its ranking"
         )
 
 

@@ -110,6 +110,14 @@ def test_the_sensor_that_breaks_with_three_others_is_blamed(peaking, side, seed)
     assert np.flatnonzero(why.predict(frame)).tolist() == list(range(START, STOP))
 
 
+def test_a_range_over_just_the_top_of_a_lone_peak_still_shows_the_relation():
+    peaks = 8 * np.exp(-(((TIME % 200 - 100) / 8) ** 2))
+    noise = np.random.default_rng(0).normal(0, 0.3, (ROWS, 4))
+    frame = pd.DataFrame(peaks[:, None] + noise, columns=list("abcd"))
+    add(frame, "c", peaks[70:130], 1170, 1230)
+    assert str(why_of(frame, 1195, 1206)).startswith("c out of step with")
+
+
 def test_several_causes_are_named_up_to_the_limit():
     frame = sensors(0)
     for name in ("memory_mb", "traffic", "humidity"):

@@ -50,10 +50,12 @@ class Departure:
 
     @property
     def support(self) -> float:
-        """F1, but a clear spike, or a state seen in a few other spells, counts as one half."""
+        """F1, but at least one half for a clear spike, and down to half of it if seen elsewhere."""
         # The F1 of a handful of rows is mostly luck, so it is shrunk.
         fit = _f1(self.caught, self.false, self.rows + _DOUBT)
-        return SOME_SUPPORT * fit if self.repeated else max(fit, SOME_SUPPORT * self.clear)
+        if self.repeated:
+            return fit * max(1 - 5 * self.false_share, SOME_SUPPORT)
+        return max(fit, SOME_SUPPORT * self.clear)
 
     @property
     def intervals(self) -> Intervals:
