@@ -41,9 +41,10 @@ def wide(folder):
         why = call()
         megabytes = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
+        found = len(set(why.ranking[:3]) & set(shifted))
         print(
             f"{method:10}{seconds * 1e3:7.0f} ms {megabytes:5.0f} MB "
-            f"{REFERENCE_S / seconds:5.0f}x  {len(set(why.ranking[:3]) & set(shifted))} of the 3 lead its ranking"
+            f"{REFERENCE_S / seconds:5.0f}x  {found} of the 3 lead its ranking"
         )
 
 
