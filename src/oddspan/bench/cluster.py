@@ -1,5 +1,6 @@
 """Running jobs on Dask. Data and the user's modules travel with each job."""
 
+import logging
 import tempfile
 import threading
 import uuid
@@ -51,6 +52,8 @@ class ClusterExecutor:
 
     @property
     def slots(self) -> int:
+        if self._client.status != "running":
+            raise OddspanError("Lost the Dask scheduler. Finished jobs are kept.")
         # Workers may join during a run.
         self._most_slots = max(self._most_slots, sum(self._client.nthreads().values()))
         return self._most_slots
@@ -76,10 +79,16 @@ class ClusterExecutor:
         return future
 
     def close(self) -> None:
-        if self._client.status == "running":
-            self._client.cancel(list(self._client.futures))
-            self._client.run(_release, self._terms.run, on_error="ignore")
-        self._client.close()
+        # With the scheduler gone, Dask logs tracebacks of its attempts to reconnect.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            if self._client.status == "running":
+                self._client.cancel(list(self._client.futures))
+                self._client.run(_release, self._terms.run, on_error="ignore")
+        finally:
+            self._client.close()
+            log.disabled = was_disabled
 
 
 def _pass_on(remote: Any, future: Future[Outcome]) -> None:
