@@ -12,7 +12,7 @@ import oddspan
 from oddspan.datasets.synthetic import showcase
 
 WIDTH = 1240
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 def photograph(browser: Browser, report: Path, down_to: str, name: str) -> None:
@@ -31,8 +31,6 @@ if __name__ == "__main__":
         detection = oddspan.detect(showcase().test).to_html(Path(folder, "detection.html"))
         detectors = ["auto", "pca", "zscore", "random", "always"]
         run = oddspan.benchmark("demo", detectors=detectors, out=Path(folder, "run"))
-        chromium = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=OFFLINE
-        )
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         photograph(chromium, detection, "#view", "detection.png")
         photograph(chromium, run.folder / "report.html", "#runtime", "benchmark.png")

@@ -39,7 +39,9 @@ def test_sorting_exporting_and_reaching_a_signal(visit, runs, tmp_path, command)
     assert pd.Timedelta("230h") < end - start < pd.Timedelta("250h")
 
     page.select_option("#types [aria-label=Figure]", "Recall")
+    page.select_option("#types [aria-label=Dataset]", "demo-single (1 of 11 signals, synthetic)")
     typed = run.by_type.query("pipeline == 'zscore' and level == 'global'")
+    typed = typed[typed["dataset"] == "demo-single"]
     expected = typed[[f"ad{level}_recall" for level in (1, 2, 3, 4)]].to_numpy().ravel()
     shown = page.locator("#types tr:has-text('zscore') td").all_inner_texts()
     assert shown == [f"{value:.2f}" for value in expected]

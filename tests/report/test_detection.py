@@ -66,6 +66,12 @@ def test_readings_of_any_size_stay_apart(tmp_path, level, spread):
     np.testing.assert_allclose(points_of(data["curves"]["0"]), values, rtol=0, atol=spread / 1e3)
 
 
+def test_a_stray_stamp_does_not_widen_an_events_view(tmp_path):
+    times = pd.Index(np.r_[0, 1_700_000_000 + np.arange(399)])
+    data = page_data(made_result(noise(400), [(50, 53, 0, 9)], times).to_html(tmp_path / "a.html"))
+    assert np.ptp(data["events"][0]["view"]) < 1000
+
+
 def test_rows_out_of_order_give_the_same_curves(tmp_path):
     frame = pd.DataFrame({"time": pd.date_range("2026", periods=600, freq="h"), "a": noise(600)})
     frame.loc[300:302, "a"] = 40

@@ -54,8 +54,17 @@ def test_choosing_sorting_zooming_and_saving(visit, tmp_path):
     page.mouse.up()
     page.wait_for_selector(".controls input:enabled")
     assert 480 < hours_in_view(page) < 530
+    zoomed = view_of(page)
+    page.click("[aria-label='Zoom in']")
+    page.click("[aria-label='Zoom out']")
+    assert view_of(page) == zoomed
     page.locator(".annotation-text-g rect").first.click(force=True)
     assert page.inner_text("#subject").startswith("Event 2")
+
+    # Plotly times a double click by the clock, which a busy machine stretches.
+    page.locator(".plot").evaluate("plot => { plot._context.doubleClickDelay = 60000 }")
+    page.locator(".nsewdrag").first.dblclick(force=True)
+    page.wait_for_selector(".controls input:disabled", state="attached")
 
     for suffix, start in ("png", b"\x89PNG"), ("svg", b"<svg"):
         with page.expect_download() as saved:
@@ -104,7 +113,5 @@ def test_a_thinned_series_shows_each_spike_and_breaks_at_gaps(visit, tmp_path):
     assert page.locator(".scatterlayer .point").count() == 1
     assert labels_of(page)[0] == "channel 0"
     zoom = {"xaxis.range[0]": 1000, "xaxis.range[1]": 1200}
-    page.locator(".plot").evaluate(
-        "(plot, zoom) => Plotly.relayout(plot, zoom).then(() => {})", zoom
-    )
+    page.locator(".plot").evaluate("(plot, zoom) => void Plotly.relayout(plot, zoom)", zoom)
     assert labels_of(page)[0] == "channel 0  (thinned)"

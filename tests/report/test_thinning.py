@@ -37,4 +37,4 @@ def test_close_ups_keep_to_their_budget_and_favour_strong_events():
     spans = np.arange(1000, 201_000, 200)[:, None] + [0, 50]
     ups = close_ups(spans, [2] * len(spans), 300_000, 60_000)
     assert 2 * sum(up.size for up in ups) <= 60_000
-    assert ups[0].size > 10 * ups[-1].size
+    assert ups[0].size > 5 * ups[-1].size

@@ -117,6 +117,12 @@ def _event(findings: Findings, event: int, kept: dict[int, str]) -> dict[str, An
     return {"number": int(event) + 1, "span": span, "lanes": lanes}
 
 
+def _view(around: Floats, start: float, end: float) -> list[float]:
+    """The extent of the rows around an event, but not across a gap that would dwarf them."""
+    reach = len(around) * np.median(np.diff(around)) if len(around) > 1 else 0
+    return [max(around.min(), start - reach), min(around.max(), end + reach)]
+
+
 def _add_curves(data: dict[str, Any], findings: Findings, events: Ints, points: int) -> None:
     """Fill the page's data with as many points as it has room for."""
     places, threshold = findings.places, findings.threshold
@@ -128,8 +134,7 @@ def _add_curves(data: dict[str, Any], findings: Findings, events: Ints, points: 
     ups = close_ups(findings.spans[events], curves, len(places), points * 2 // 3)
     near: dict[int, list[CloseUp]] = defaultdict(list)
     for event, columns, up in zip(data["events"], shown, ups, strict=True):
-        around = places[up.edges[0] : up.edges[-1]]
-        event["view"] = [around.min(), around.max()]
+        event["view"] = _view(places[up.edges[0] : up.edges[-1]], *event["span"])
         for column in columns:
             near[column].append(up)
 

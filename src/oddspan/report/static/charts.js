@@ -12,23 +12,38 @@ function showChart(plot, figure) {
 
 function scoreAxis(scores) {
   const top = Math.min(Math.max(...scores, 0.05) * 1.1, 1.04);
-  return plotAxis({ title: { text: "Score", font: { size: 12 } }, range: [-top / 20, top], fixedrange: true });
+  return plotAxis({
+    title: { text: "Score", font: { size: 12 } },
+    range: [-top / 12, top],
+    fixedrange: true,
+  });
 }
 
-/** A label beside each point, on a side where it covers none before it. Others have only a tip. */
-function sideLabels(points, width) {
+/** A label beside each point, where it covers none before it. Other points have only a tip. */
+function sideLabels(points, width, height) {
   const taken = [];
   return points.flatMap(({ name, across, up, x, y }) => {
     const text = fitted(name, 200);
-    const length = (7.5 * text.length + 12) / width;
-    const sides = { left: [across, across + length], right: [across - length, across] };
-    const free = ([from, to]) =>
-      from >= 0 && to <= 1 && taken.every((box) => Math.abs(box.up - up) > 0.05 || box.to < from || box.from > to);
-    const xanchor = Object.keys(sides).find((side) => free(sides[side]));
-    if (!xanchor) return [];
-    taken.push({ up, from: sides[xanchor][0], to: sides[xanchor][1] });
-    const look = { xshift: xanchor === "left" ? 7 : -7, showarrow: false, font: { color: colour("ink") } };
-    return { text: plain(text), x, y, xanchor, ...look };
+    const length = 7.5 * text.length + 12;
+    const options = [0, -9, 9].flatMap((yshift) =>
+      ["left", "right"].map((xanchor) => {
+        const from = across * width - (xanchor === "right" ? length : 0);
+        return { xanchor, yshift, from, to: from + length, level: up * height + yshift };
+      }),
+    );
+    const apart = (a, b) => Math.abs(a.level - b.level) > 14 || a.to < b.from || a.from > b.to;
+    const box = options.find(
+      (one) => one.from >= 0 && one.to <= width && taken.every((other) => apart(one, other)),
+    );
+    if (!box) return [];
+    taken.push(box);
+    const { xanchor, yshift } = box;
+    const look = {
+      xshift: xanchor === "left" ? 7 : -7,
+      showarrow: false,
+      font: { color: colour("ink") },
+    };
+    return { text: plain(text), x, y, xanchor, yshift, ...look };
   });
 }
 
@@ -39,16 +54,22 @@ function runtimeFigure(width) {
   const each = (read) => points.map(read);
   const [from, to] = [Math.min(...each((p) => p.x)) - 0.4, Math.max(...each((p) => p.x)) + 0.4];
   const yaxis = scoreAxis(each((p) => p.high));
-  for (const p of points) Object.assign(p, { across: (p.x - from) / (to - from), up: p.y / yaxis.range[1] });
+  for (const p of points)
+    Object.assign(p, { across: (p.x - from) / (to - from), up: p.y / yaxis.range[1] });
 
   const unbeaten = points.filter((p) => !points.some((other) => other.x <= p.x && other.y > p.y));
   unbeaten.sort((a, b) => a.x - b.x);
   const front = {
-    ...{ x: unbeaten.map((p) => p.seconds), y: unbeaten.map((p) => p.y) },
-    ...{ mode: "lines", hoverinfo: "skip", line: { color: colour("muted"), width: 1, dash: "dot" } },
+    x: unbeaten.map((p) => p.seconds),
+    y: unbeaten.map((p) => p.y),
+    mode: "lines",
+    hoverinfo: "skip",
+    line: { color: colour("muted"), width: 1, dash: "dot" },
   };
   const marks = {
-    ...{ x: each((p) => p.seconds), y: each((p) => p.y), mode: "markers" },
+    x: each((p) => p.seconds),
+    y: each((p) => p.y),
+    mode: "markers",
     text: each((p) => plain(p.name)),
     hovertemplate: "<b>%{text}</b><br>score %{y:.3f} in %{x:,.3~r} s<extra></extra>",
     marker: {
@@ -57,25 +78,43 @@ function runtimeFigure(width) {
       line: { color: colour("line"), width: 2 },
     },
     error_y: {
-      ...{ array: each((p) => p.high - p.y), arrayminus: each((p) => p.y - p.low) },
-      ...{ color: colour("band-edge"), thickness: 1.5, width: 0 },
+      array: each((p) => p.high - p.y),
+      arrayminus: each((p) => p.y - p.low),
+      color: colour("band-edge"),
+      thickness: 1.5,
+      width: 0,
     },
   };
   const xaxis = plotAxis({
-    ...{ type: "log", range: [from, to], fixedrange: true, tickformat: ",~r", tickangle: 0 },
+    type: "log",
+    range: [from, to],
+    fixedrange: true,
+    tickformat: ",~r",
+    tickangle: 0,
     dtick: to - from > width / 250 ? 1 : "D2",
     title: { text: "Seconds for all signals (log scale)", font: { size: 12 } },
   });
-  return [[front, marks], { xaxis, yaxis, annotations: sideLabels(points, width - 60) }];
+  return [[front, marks], { xaxis, yaxis, annotations: sideLabels(points, width - 60, 240) }];
 }
 
 function historyFigure(width) {
   const { runs, lines } = data.history;
   const COLOURS = ["line", "odd", "ink", "green"];
-  const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "x", "star", "triangle-down"];
+  const SYMBOLS = [
+    "circle",
+    "square",
+    "diamond",
+    "triangle-up",
+    "cross",
+    "x",
+    "star",
+    "triangle-down",
+  ];
   const traces = lines.map(([name, points], i) => ({
     name: plain(fitted(name, 240)),
-    ...{ x: points.map(([run]) => run), y: points.map(([, score]) => score), mode: "lines+markers" },
+    x: points.map(([run]) => run),
+    y: points.map(([, score]) => score),
+    mode: "lines+markers",
     text: points.map(([run]) => plain(`${name} in ${runs[run]}`)),
     hovertemplate: "%{text}: %{y:.3f}<extra></extra>",
     line: { color: colour(COLOURS[i % 4]), width: 2, dash: i < 4 ? "solid" : "dash" },
@@ -84,9 +123,21 @@ function historyFigure(width) {
   const xaxis = plotAxis({
     tickvals: [...runs.keys()],
     ticktext: runs.map((run) => plain(fitted(run, Math.max(width / runs.length - 30, 110)))),
-    ...{ range: [-0.3, runs.length - 0.7], fixedrange: true, automargin: true, showgrid: false },
+    range: [-0.3, runs.length - 0.7],
+    fixedrange: true,
+    automargin: true,
+    showgrid: false,
   });
   const height = 300 + 20 * Math.ceil((200 * lines.length) / width);
-  const legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom", font: { color: colour("ink") } };
-  return [traces, { xaxis, yaxis: scoreAxis(traces.flatMap(({ y }) => y)), showlegend: true, legend, height }];
+  const legend = {
+    orientation: "h",
+    x: 0,
+    y: 1,
+    yanchor: "bottom",
+    font: { color: colour("ink") },
+  };
+  return [
+    traces,
+    { xaxis, yaxis: scoreAxis(traces.flatMap(({ y }) => y)), showlegend: true, legend, height },
+  ];
 }

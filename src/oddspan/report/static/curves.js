@@ -15,7 +15,8 @@ function unpackSpans(packed) {
 function pointsInView(curve, [from, to], pixels, gaps) {
   const places = (curve.places ??= unpacked(curve.x));
   const readings = (curve.readings ??= unpacked(curve.y));
-  const first = Math.max(places.findIndex((x) => x >= from) - 1, 0);
+  const inside = places.findIndex((x) => x >= from);
+  const first = inside < 0 ? places.length - 1 : Math.max(inside - 1, 0);
   const last = Math.min(places.findLastIndex((x) => x <= to) + 1, places.length - 1);
   const pixel = (i) => Math.floor(((places[i] - from) / (to - from)) * pixels);
   const crowded = last - first > 2 * pixels;

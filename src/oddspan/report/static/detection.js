@@ -32,7 +32,10 @@ function show(view) {
   }));
   picker.hidden = columns.size === picker.length - 1;
   const lanes = [...[...columns].map(channelLane), scoreLane(data)];
-  timeline.show({ axis: data.axis, thinned: data.thinned, spans, shade: "shade", pins, lanes }, view);
+  timeline.show(
+    { axis: data.axis, thinned: data.thinned, spans, shade: "shade", pins, lanes },
+    view,
+  );
 }
 
 function choose(event) {

@@ -11,7 +11,8 @@ const SHARES = ["normal_flagged", "failure_rate"];
 
 function written(key, value) {
   if (value === null) return "–";
-  if (SHARES.includes(key)) return value > 0 && value < 0.0005 ? "<0.1%" : `${(100 * value).toFixed(1)}%`;
+  if (SHARES.includes(key))
+    return value > 0 && value < 0.0005 ? "<0.1%" : `${(100 * value).toFixed(1)}%`;
   return ["tp", "fn", "fp"].includes(key) ? `${value}` : value.toFixed(3);
 }
 
@@ -46,7 +47,9 @@ function showDatasets(onCell) {
   const { detectors, datasets, figures, cells } = data.grid;
   const [table, select] = [find("#datasets table"), find("#datasets select")];
   const keys = figures.map(([key]) => key);
-  const byPlace = new Map(cells.map(([detector, dataset, ...rest]) => [`${detector} ${dataset}`, rest]));
+  const byPlace = new Map(
+    cells.map(([detector, dataset, ...rest]) => [`${detector} ${dataset}`, rest]),
+  );
   let chosen;
 
   function choose(place) {
@@ -60,9 +63,18 @@ function showDatasets(onCell) {
     if (!values) return add(row, "td");
     const [key, value] = [select.value, (name) => values[keys.indexOf(name)]];
     const cell = addHeat(row, value(key), SHARES.includes(key));
-    const button = add(cell, "button", { textContent: written(key, value(key)) }, { "data-place": place });
-    const remark = (name, word) => add(button, "small", { textContent: `${written(name, value(name))} ${word}` });
-    if (key === "f1") remark("normal_flagged", "flagged"), remark("weighted_f1", "weighted");
+    const button = add(
+      cell,
+      "button",
+      { textContent: written(key, value(key)) },
+      { "data-place": place },
+    );
+    const remark = (name, word) =>
+      add(button, "small", { textContent: `${written(name, value(name))} ${word}` });
+    if (key === "f1") {
+      remark("normal_flagged", "flagged");
+      remark("weighted_f1", "weighted");
+    }
     if (value("failure_rate") && key !== "failure_rate") remark("failure_rate", "failed");
   }
 
@@ -93,7 +105,11 @@ function showDatasets(onCell) {
 
 function showTypes() {
   const LEVELS = ["AD1", "AD2", "AD3", "AD4"];
-  const POOLING = { global: "All signals pooled", application: "Mean of applications", trace: "Mean of signals" };
+  const POOLING = {
+    global: "All signals pooled",
+    application: "Mean of applications",
+    trace: "Mean of signals",
+  };
   const table = find("#types table");
   const [datasets, poolings, parts] = findAll("#types select");
   const rows = data.types.rows.map(([detector, dataset, pooling, type, ranges, ...values]) => {
@@ -102,7 +118,9 @@ function showTypes() {
   const distinct = (some, field) => [...new Set(some.map((row) => row[field]))];
 
   function draw() {
-    const shown = rows.filter((row) => row.dataset === +datasets.value && row.pooling === poolings.value);
+    const shown = rows.filter(
+      (row) => row.dataset === +datasets.value && row.pooling === poolings.value,
+    );
     const types = distinct(shown, "type");
     table.replaceChildren();
     const head = add(table, "thead");
@@ -110,7 +128,11 @@ function showTypes() {
     add(upper, "th");
     addHeading(lower, "Detector", "", "text");
     for (const type of types) {
-      const heading = add(upper, "th", { colSpan: 4, scope: "colgroup", textContent: data.types.types[type] });
+      const heading = add(upper, "th", {
+        colSpan: 4,
+        scope: "colgroup",
+        textContent: data.types.types[type],
+      });
       const { ranges } = shown.find((row) => row.type === type);
       add(heading, "small", { textContent: `${ranges} anomal${ranges === 1 ? "y" : "ies"}` });
       for (const level of LEVELS) addHeading(lower, level);
@@ -132,7 +154,8 @@ function showTypes() {
     const dataset = data.grid.datasets[place];
     datasets.add(new Option(`${dataset[0]} (${coverage(dataset)})`, place));
   }
-  for (const pooling of distinct(rows, "pooling")) poolings.add(new Option(POOLING[pooling], pooling));
+  for (const pooling of distinct(rows, "pooling"))
+    poolings.add(new Option(POOLING[pooling], pooling));
   for (const part of data.types.parts) parts.add(new Option(part));
   datasets.onchange = poolings.onchange = parts.onchange = draw;
   draw();

@@ -6,7 +6,12 @@ const data = JSON.parse(find("#data").textContent);
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const touchScreen = matchMedia("(pointer: coarse)").matches;
-const PLOT_CONFIG = { displayModeBar: false, showTips: false, doubleClick: false };
+const PLOT_CONFIG = {
+  displayModeBar: false,
+  showTips: false,
+  doubleClick: false,
+  showAxisDragHandles: false,
+};
 
 /** Plotly reads tags, entities and %{templates} in its labels. This keeps a name as text. */
 const plain = (text) => text.replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);

@@ -13,7 +13,12 @@ function sceneOf(found, failed) {
   const lanes = signal.lanes.map(([name, curve]) => ({ name, curve, odd: detected.ribbon }));
   if (failed) detected.remark = "the job failed";
   if (found.scores) lanes.push(scoreLane(found));
-  return { axis: signal.axis, spans: truth.ribbon, shade: "truth", lanes: [truth, detected, ...lanes] };
+  return {
+    axis: signal.axis,
+    spans: truth.ribbon,
+    shade: "truth",
+    lanes: [truth, detected, ...lanes],
+  };
 }
 
 /** Gives the function that shows a cell. */

@@ -3,26 +3,17 @@
 const MARGIN = { l: 52, r: 10, t: 4, b: 44 };
 const [TITLE_HEIGHT, RIBBON_HEIGHT, PIN_HEIGHT] = [26, 14, 24];
 
-/** Enough significant digits to tell a thousand levels in a range apart. */
-function digitsFor([low, high]) {
-  const size = Math.max(Math.abs(low), Math.abs(high));
-  return Math.min(15, Math.ceil(Math.log10(Math.max(size / (high - low) * 1000, Math.min(size, 1e7)))));
-}
-
-/** The widest round step that gives a lane two ticks or more. Plotly's own may give it one. */
-function tickStep([low, high], height) {
-  const wanted = Math.max(2, Math.floor(height / 70));
-  const power = 10 ** Math.floor(Math.log10(high - low));
-  const steps = [10, 5, 2.5, 2, 1, 0.5, 0.25, 0.2].map((factor) => factor * power);
-  return steps.find((step) => Math.floor(high / step) - Math.ceil(low / step) + 1 >= wanted);
-}
-
-const scoreLane = ({ scores, threshold }) => ({ name: "score", curve: scores, threshold, colour: "ink" });
+const scoreLane = ({ scores, threshold }) => ({
+  name: "score",
+  curve: scores,
+  threshold,
+  colour: "ink",
+});
 
 /**
- * A scene has an `axis`, `spans` and their `shade`, `pins` ({label, x, chosen}) `lanes`, and may be
- * `thinned`. A lane has a `name`, a `remark`, and either `ribbon` spans or a `curve`. A curve may
- * have a `threshold` curve, a normal `band`, and `odd` spans to stress.
+ * A scene has an `axis`, `spans` and their `shade`, `pins` ({label, x, chosen}) and `lanes`, and may
+ * be `thinned`. A lane has a `name`, a `remark`, and either `ribbon` spans or a `curve`. A curve
+ * may have a `threshold` curve, a normal `band`, and `odd` spans to stress.
  */
 class Timeline {
   constructor(root, onPin) {
@@ -141,7 +132,12 @@ class Timeline {
     const name = plain(fitted(lane.name, Math.max(this.pixels - 6 * remark.length, 130)));
     layout.annotations.push({
       text: `<b><span style="color:${colour("ink")}">${name}</span></b>${remark}`,
-      ...{ xref: "paper", x: 0, xanchor: "left", yref: "paper", y: domain[1], yanchor: "bottom" },
+      xref: "paper",
+      x: 0,
+      xanchor: "left",
+      yref: "paper",
+      y: domain[1],
+      yanchor: "bottom",
       showarrow: false,
     });
     if (lane.ribbon) {
@@ -151,17 +147,30 @@ class Timeline {
     }
 
     const threshold = lane.threshold ? inView(lane.threshold, []) : [];
-    const range = this.rangeOf(points, [...threshold.map(([, y]) => y), ...(lane.band ?? [])]);
+    const range = rangeOf(points, this.view, [
+      ...threshold.map(([, y]) => y),
+      ...(lane.band ?? []),
+    ]);
     layout[`yaxis${id}`] = plotAxis({
-      ...{ domain, range, fixedrange: true, automargin: true, showline: false },
+      domain,
+      range,
+      fixedrange: true,
+      automargin: true,
+      showline: false,
       dtick: tickStep(range, height),
       hoverformat: `,.${digitsFor(range)}~g`,
       ticklabelstandoff: 4,
     });
     if (lane.band) {
       layout.shapes.push({
-        ...{ type: "rect", xref: "paper", x0: 0, x1: 1, layer: "below" },
-        ...{ yref: `y${id}`, y0: lane.band[0], y1: lane.band[1] },
+        type: "rect",
+        xref: "paper",
+        x0: 0,
+        x1: 1,
+        layer: "below",
+        yref: `y${id}`,
+        y0: lane.band[0],
+        y1: lane.band[1],
         fillcolor: colour("band"),
         line: { color: colour("band-edge"), width: 1, dash: "dot" },
       });
@@ -181,26 +190,24 @@ class Timeline {
     return this.scene.thinned && points.length < Math.min(rows * 0.8, this.pixels / 2);
   }
 
-  rangeOf(points, others) {
-    const seen = points.filter(([x]) => this.view[0] <= x && x <= this.view[1]);
-    const levels = [...(seen.length > 2 ? seen : points).map(([, y]) => y), ...others];
-    const known = levels.filter((y) => y !== null);
-    const [low, high] = known.length ? [Math.min(...known), Math.max(...known)] : [0, 1];
-    const pad = (high - low) / 12 || Math.abs(high) / 10 || 1;
-    return [low - pad, high + pad];
-  }
-
   /** A line, and dots for the readings between two breaks, which a line does not show. */
   line(points, line, hovertemplate) {
     const broken = (point) => (point?.[1] ?? null) === null;
-    const alone = points.filter((p, i) => !broken(p) && broken(points[i - 1]) && broken(points[i + 1]));
+    const alone = points.filter(
+      (p, i) => !broken(p) && broken(points[i - 1]) && broken(points[i + 1]),
+    );
     const trace = (some, style) => ({
       x: some.map(([x]) => this.toPlot(x)),
       y: some.map(([, y]) => y),
       ...style,
     });
     return [
-      trace(points, { mode: "lines", line, hovertemplate, hoverinfo: hovertemplate ? "all" : "skip" }),
+      trace(points, {
+        mode: "lines",
+        line,
+        hovertemplate,
+        hoverinfo: hovertemplate ? "all" : "skip",
+      }),
       trace(alone, { mode: "markers", marker: { color: line.color, size: 5 }, hoverinfo: "skip" }),
     ].filter(({ x }) => x.length);
   }
@@ -227,7 +234,12 @@ class Timeline {
     }
     return placed.map(({ label, x, chosen }) => ({
       text: label,
-      ...{ xref: "paper", x, xanchor: "center", yref: "paper", y: 1, yanchor: "top" },
+      xref: "paper",
+      x,
+      xanchor: "center",
+      yref: "paper",
+      y: 1,
+      yanchor: "top",
       font: { color: colour(chosen ? "card" : "odd"), weight: 700 },
       bgcolor: colour(chosen ? "odd" : "shade"),
       width: 8 + 8 * label.length,
