@@ -61,12 +61,8 @@ def overhead(folder):
 
 def scaling(folder):
     data = write_signals(folder / "data", 80, rows=20_000)
-    one, two = (
-        bench(data, folder / f"{workers}", "--detectors", "isolation_forest", "--workers", workers)[
-            0
-        ]
-        for workers in (1, 2)
-    )
+    options = "--detectors", "isolation_forest", "--seeds", 2
+    one, two = (bench(data, folder / f"{n}", *options, "--workers", n)[0] for n in (1, 2))
     print(f"One worker {one:.1f} s, two workers {two:.1f} s: {one / two:.2f}x")
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 import sqlite3
 import subprocess
 import sys
@@ -110,7 +111,8 @@ class Faulty(ZScore):
         ctypes.PyDLL(None).sleep(600)
 
     def _crash(self):
-        os.kill(os.getpid(), 9)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        ctypes.string_at(0)
 
     def _eat(self):
         self.hoard = np.ones(60_000_000)

@@ -25,7 +25,7 @@ FAULTS = {
     "raise": "ValueError: no good",
     "exit": "SystemExit: 3",
     "hang": "time limit of 3 s",
-    "crash": "signal 9",
+    "crash": "signal 11",
     "eat": "memory limit of 400 MB",
 }
 
@@ -58,6 +58,7 @@ def test_a_fault_costs_only_its_own_job(faulty, fault, error):
 def test_a_failure_keeps_its_traceback_and_time(faulty):
     failures = faulty.failures.set_index("pipeline")
     assert "in _raise" in failures.loc["f[fault=raise]", "traceback"]
+    assert "in _crash" in failures.loc["f[fault=crash]", "traceback"]
     assert "in _hang" in failures.loc["f[fault=hang]", "traceback"]
     assert failures.loc["f[fault=hang]", "stage_seconds"] > 1
 

@@ -27,6 +27,8 @@ THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
 )
 MEGABYTE = 2**20
+_SENT_FROM_OUTSIDE = (1, 2, 9, 15)
+"""SIGHUP, SIGINT, SIGKILL and SIGTERM, which tell nothing of the method."""
 _SAMPLE_SECONDS = 0.02
 _SAMPLES_BETWEEN_CHILD_SEARCHES = 25
 _LOG_TAIL_CHARACTERS = 8000
@@ -134,7 +136,8 @@ class _Child:
             error = f"The process died of signal {-code} ({signal.strsignal(-code)})"
         else:
             error = f"The process exited with status {code}"
-        return watch.failure(error, output)
+        from_outside = -code in _SENT_FROM_OUTSIDE and not self._overgrown
+        return watch.failure(error, output, passing=from_outside)
 
     def _resident(self) -> float:
         total = 0

@@ -58,6 +58,9 @@ def main() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    if sys.platform != "win32":
+        # The parent learns of a crash when the pipe closes, so a method's forks must not hold it.
+        os.register_at_fork(after_in_child=lambda: os.dup2(2, answers.fileno()))
     calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
     process = psutil.Process()
