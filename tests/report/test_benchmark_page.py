@@ -74,5 +74,5 @@ def test_a_run_of_explainers_alone(visit, tmp_path):
     page = visit(write_report([run, run.folder], tmp_path / "report.html"))
     assert page.inner_text("h1") == "2 explainers on 1 signal"
     assert page.locator("nav a").all_inner_texts() == ["Explainers", "History", "Failures", "Setup"]
-    assert "This run leaves out SMD, ASD." in page.inner_text(".caveats")
+    assert "not in this run: SMD, ASD." in page.inner_text(".caveats")
     assert "HitRate@100%" in page.inner_text("#explainers thead >> nth=0")

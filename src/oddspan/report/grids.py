@@ -38,7 +38,7 @@ class Grid:
         trivial = [name for name in ranked if name in self._baselines]
         kept = {*ranked[:MOST_DETECTORS], *trivial[:MOST_DETECTORS]}
         self.detectors = [name for name in ranked if name in kept]
-        present = list(cells["dataset"].unique())
+        present = list(dict.fromkeys([*run.ranked_datasets, *cells["dataset"]]))
         self.datasets = present[:MOST_DATASETS]
         self.whole = len(kept) == len(ranked) and len(self.datasets) == len(present)
 

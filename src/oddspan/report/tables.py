@@ -74,7 +74,9 @@ def caveats(run: Run) -> list[str]:
     """What a reader of any of the run's tables must know."""
     present = {name.partition("[")[0] for name in run.coverage["dataset"]}
     absent = [name for name in SUITES[run.suite].datasets if name not in present]
-    return [f"This run leaves out {listed(absent, 20)}."] * bool(absent) + run.notes
+    return [f"Datasets of the suite not in this run: {listed(absent, 20)}."] * bool(
+        absent
+    ) + run.notes
 
 
 def figure_keys(run: Run) -> list[str]:

@@ -150,7 +150,7 @@ function showTypes() {
     }
   }
 
-  for (const place of distinct(rows, "dataset")) {
+  for (const place of distinct(rows, "dataset").sort((a, b) => a - b)) {
     const dataset = data.grid.datasets[place];
     datasets.add(new Option(`${dataset[0]} (${coverage(dataset)})`, place));
   }

@@ -179,7 +179,7 @@ class Timeline {
     const stressed = pointsWithin(points, lane.odd ?? []);
     return [
       ...this.line(points, { color: colour(lane.colour ?? "line"), width }, "%{y}<extra></extra>"),
-      ...this.line(stressed, { color: colour("odd"), width: width + 1 }),
+      ...this.line(stressed, { color: colour("odd"), width: width * 1.6 }),
       ...this.line(threshold, { color: colour("odd"), width: 1.5, dash: "5px,4px" }),
     ].map((trace) => ({ ...trace, yaxis: `y${id}` }));
   }
