@@ -14,7 +14,15 @@ from oddspan.cli.options import Format, split_names, with_read_options
 from oddspan.core.errors import InputError
 from oddspan.io import ReadOptions
 
-app = typer.Typer(no_args_is_help=True, help="List, download and check benchmark datasets.")
+_HELP = """List, download and check benchmark datasets.
+
+\b
+Examples:
+  oddspan data list
+  oddspan data fetch nab
+"""
+
+app = typer.Typer(no_args_is_help=True, help=_HELP)
 
 DataFolder: TypeAlias = Annotated[
     Path | None,

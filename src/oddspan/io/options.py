@@ -1,9 +1,11 @@
 """What the user can say about a file, where reading it cannot tell."""
 
 import codecs
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from oddspan.core.errors import InputError
+from oddspan.core.errors import InputError, unknown_name
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,13 @@ class ReadOptions:
             codecs.lookup(self.codec)
         except LookupError:
             raise InputError(f"--encoding {self.encoding!r} is not a known encoding.") from None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "ReadOptions":
+        """Options by name. A misspelt one is an error that offers the nearest."""
+        for name in options.keys() - vars(cls()):
+            raise unknown_name("reading option", name, vars(cls()))
+        return cls(**options)
 
     @property
     def codec(self) -> str:

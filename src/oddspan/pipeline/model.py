@@ -81,9 +81,9 @@ class Model:
         self.fitted.fit([])
         return self
 
-    def detect(self, data: Any, read: ReadOptions | None = None) -> Result:
+    def detect(self, data: Any, **reading: Any) -> Result:
         """Find and explain the events in a path, frame or array. Channels are matched by name."""
-        return self.flag(self.score(read_series(data, read)))
+        return self.flag(self.score(read_series(data, ReadOptions.of(reading))))
 
     def score(self, series: Series) -> Scored:
         """The first half of ``detect``: scores on the series' time grid."""

@@ -15,13 +15,13 @@ from oddspan.detectors.auto.causal_bounds import (
     bounds,
     merged_in_pairs,
 )
-from oddspan.detectors.auto.causal_kernel import CHANNEL, ORDER, WINDOWS, advance
+from oddspan.detectors.auto.causal_kernel import CHANNEL, ORDER, SETTLING_ROWS, WINDOWS, advance
 from oddspan.detectors.base import CausalDetector
 from oddspan.thresholds import Threshold
 from oddspan.thresholds.level import Level
 
-MOST_BLOCKS = 32
-FIRST_BLOCK_ROWS, LONGEST_BLOCK_ROWS = 8, 2048
+MERGED_AT_BLOCKS, MOST_BLOCKS = 32, 64
+FIRST_BLOCK_ROWS, LONGEST_BLOCK_ROWS = 8, 1024
 FORECAST_ROWS = 2048
 """The forecast is refitted on this many of the latest rows."""
 
@@ -109,13 +109,13 @@ class AutoCausal(CausalDetector):
         self._renew_bounds(slice(None))
         self.blocks_ = np.concatenate([self.blocks_, self._current_block()[None]])
         self._empty_block()
-        if len(self.blocks_) == MOST_BLOCKS and self.block_rows_ < LONGEST_BLOCK_ROWS:
+        if len(self.blocks_) == MERGED_AT_BLOCKS and self.block_rows_ < LONGEST_BLOCK_ROWS:
             self.blocks_ = merged_in_pairs(self.blocks_)
             self.block_rows_ *= 2
         self.blocks_ = self.blocks_[-MOST_BLOCKS:]
         self.block_ends_at_ += self.block_rows_
         if self.rows_ >= self.refit_at_:
-            self._refit_forecast()
+            self._refit_forecast(self._channels["event_rows"] == 0)
             self.refit_at_ = self.rows_ + min(self.rows_ // 4, FORECAST_ROWS)
 
     def _renew_bounds(self, which: slice | Bools) -> None:
@@ -125,6 +125,7 @@ class AutoCausal(CausalDetector):
             latest = self.blocks_[-SETTLED_BLOCKS:]
             latest[:, HIGH, settling] = np.maximum(latest[:, HIGH], channels["high"])[:, settling]
             latest[:, LOW, settling] = np.minimum(latest[:, LOW], channels["low"])[:, settling]
+            self._refit_forecast(channels["settling_rows"] == SETTLING_ROWS)
         channels["stale"] = channels["settled"] = False
         if self.rows_ < self.ready_at_:
             return
@@ -134,11 +135,11 @@ class AutoCausal(CausalDetector):
         for name, field in bounds(blocks, channels["origin"][which], margin).items():
             channels[name][which] = field
 
-    def _refit_forecast(self) -> None:
-        rows = np.roll(self.recent_, -self.rows_, axis=0)[-self.rows_ :]
-        for channel, values in zip(self._channels, rows.T, strict=True):
-            if channel["event_rows"] == 0:
-                _fit(channel, values - channel["origin"])
+    def _refit_forecast(self, which: Bools) -> None:
+        channels = self._channels
+        for column in np.flatnonzero(which):
+            values = np.roll(self.recent_[:, column], -self.rows_)[-self.rows_ :]
+            _fit(channels[column], values - channels["origin"][column])
 
 
 def _fit(channel, x):
@@ -154,13 +155,15 @@ def _fit(channel, x):
     D[:, -1] = W[:, -2] - mu
     X = np.c_[D, np.ones(len(D))]
     wt = np.ones(len(y))
+    if np.mean(y == 0) > 0.95:
+        wt = 1.0 * (y == 0)
     for _ in range(2):
         Xw = X * wt[:, None]
         H = Xw.T @ X
         ridge = np.r_[np.full(ORDER, ORDER * np.abs(y).mean() ** 2 + 1e-9 * H[0, 0] + 1e-300), 1e-9]
         c = np.linalg.solve(H + np.diag(ridge), Xw.T @ y)
         r = np.abs(y - X @ c)
-        wt = 1 / np.maximum(1, r / (4 * r.mean() + 1e-300)) ** 2
+        wt = wt / np.maximum(1, r / (4 * r.mean() + 1e-300)) ** 2
     w = c[:-1].copy()
     w[-1] = 1 + c[-2] - c[:-2].sum()
     channel["weights"], channel["intercept"] = w, c[-1] - c[-2] * mu

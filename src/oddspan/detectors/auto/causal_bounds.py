@@ -19,7 +19,7 @@ MARGIN = 1.2
 """An event opens this many times as far from the centre as normal rows have reached."""
 
 HABIT_ROWS = 1024
-"""A height is normal once it was reached twice, and on average once in this many rows."""
+"""A height is normal once it was reached twice, and once in this many rows or four blocks."""
 
 RARE_PEAK_LIMIT = 3.0
 """Rarer peaks stretch the bounds to at most this many times their usual reach."""
@@ -52,7 +52,7 @@ def bounds(blocks: Floats, origins: Floats, margin: float) -> dict[str, Floats]:
     high, low = np.where(unseen, centre, high), np.where(unseen, centre, low)
 
     # Rounding errors of an exact signal must not pass for noise.
-    extent = high[..., LEVEL].max(axis=0) - low[..., LEVEL].min(axis=0)
+    extent = np.sort(high[..., LEVEL] - low[..., LEVEL], axis=0)[len(high) // 2]
     resolution = 1e-6 * extent + 1e-15 * np.abs(np.nan_to_num(origins)) + 1e-150
     least_reach = np.repeat(resolution[:, None], len(WINDOWS), axis=1)
     wander = _wander(high[..., LEVEL], low[..., LEVEL], resolution)
@@ -81,15 +81,13 @@ def bounds(blocks: Floats, origins: Floats, margin: float) -> dict[str, Floats]:
 
 def _reaches(rises: Floats, falls: Floats, rows: Floats) -> list[Floats]:
     """How far normal rows go up and down, from the blocks' extremes in rising order."""
-    usual_rank = len(rises) // 4 + 1
-    habit_rank = np.minimum(np.maximum(rows // HABIT_ROWS + 1, 2), usual_rank).astype(np.int64)
-    usual = (rises[-usual_rank] + falls[-usual_rank]) / 2
+    columns, usual = np.arange(len(rows)), -1 - len(rises) // 4
+    habit = np.minimum(np.maximum(rows // HABIT_ROWS + 1, 2), -usual).astype(np.int64)
+    either_side = (rises[usual] + falls[usual]) / 2
     reaches = []
     for side in (rises, falls):
-        rare = np.minimum(
-            side[-2:].mean(axis=0), RARE_PEAK_LIMIT * np.maximum(side[-usual_rank], usual)
-        )
-        reaches.append(np.maximum(rare, side[-habit_rank, np.arange(len(rows))]))
+        limit = RARE_PEAK_LIMIT * np.maximum(side[usual], either_side)
+        reaches.append(np.maximum(np.minimum(side[-2:].mean(axis=0), limit), side[-habit, columns]))
     return reaches
 
 

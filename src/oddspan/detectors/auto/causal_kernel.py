@@ -100,6 +100,7 @@ def _remember(channel: np.record, value: float) -> None:
 @njit(inline="always")
 def _skip(channel: np.record) -> None:
     """Bridge a missing reading, and distrust the forecast for as many rows."""
+    channel.previous = np.nan
     if channel.blind_rows < ORDER:
         _remember(channel, _forecast(channel))
         channel.blind_rows += 1
@@ -118,25 +119,31 @@ def _observe(channel: np.record, reading: float) -> float:
 
     # A spike must not echo through the forecast, nor a far value linger in the slow views.
     channel.spike_rows = channel.spike_rows + 1 if _distance(channel, SURPRISE) >= 1 else 0
-    is_spike = 0 < channel.spike_rows <= LONGEST_SPIKE
-    _remember(channel, forecast if is_spike else value)
-    if not channel.settling_rows:
-        centre = channel.centre[LEVEL]
-        value = min(value, centre + channel.reach_up[LEVEL])
-        value = max(value, centre - channel.reach_down[LEVEL])
+    smoothed = forecast if 0 < channel.spike_rows <= LONGEST_SPIKE else value
+    _remember(channel, smoothed)
+    value, smoothed = _within_bounds(channel, value), _within_bounds(channel, smoothed)
 
-    change = abs(value - channel.previous) if channel.steady_rows else 0.0
-    channel.previous = value
+    change = abs(smoothed - channel.previous) if channel.steady_rows else 0.0
+    channel.previous = smoothed
     channel.steady_rows += 1
     for slow in range(SHORT_MEAN, _VIEWS):
         newest = change if slow == ROUGHNESS else value
-        views[slow] += (newest - views[slow]) / min(channel.steady_rows, WINDOWS[slow] // 2)
+        if not np.isnan(newest):
+            views[slow] += (newest - views[slow]) / min(channel.steady_rows, WINDOWS[slow] // 2)
 
     largest = 0.0
     for kind in range(_VIEWS):
         if _is_valid(channel, kind):
             largest = max(largest, _distance(channel, kind))
     return largest
+
+
+@njit(inline="always")
+def _within_bounds(channel: np.record, value: float) -> float:
+    if channel.settling_rows:
+        return value
+    centre = channel.centre[LEVEL]
+    return min(max(value, centre - channel.reach_down[LEVEL]), centre + channel.reach_up[LEVEL])
 
 
 @njit(inline="always")
@@ -170,6 +177,7 @@ def _decide(channel: np.record, ratio: float, past: int) -> float:
         if channel.event_rows > _patience(past - channel.event_rows):
             # The change has lasted: take it for the new normal.
             channel.settling_rows, channel.steady_rows = SETTLING_ROWS, 0
+            channel.stale = True
         elif channel.quiet_rows <= min(LINGER_SHARE * loud_rows, LONGEST_LINGER):
             _widen(channel, channel.event_high, channel.event_low)
             return max(ratio, 1.0)
