@@ -51,17 +51,27 @@ class Case:
     @cached_property
     def typed(self) -> tuple[Spans, Ints]:
         """The real ranges, in rows, and their types. Where events overlap, the later one wins."""
-        return self._ranges(self.truth)
+        if isinstance(self.truth, np.ndarray):
+            return typed_ranges(self.truth.astype(np.int64, copy=False))
+        if "type" not in self.truth:
+            return self.anomalies, np.ones(len(self.anomalies), dtype=np.int64)
+        edges = np.unique(self._true_spans)
+        labels = np.zeros(len(edges), dtype=np.int64)
+        places = edges.searchsorted(self._true_spans).tolist()
+        for (start, stop), kind in zip(places, self.truth["type"], strict=True):
+            labels[start:stop] = kind
+        runs, types = typed_ranges(labels)
+        return edges[runs], types
 
     @cached_property
     def anomalies(self) -> Spans:
         """The runs of anomalous rows, whatever their types."""
-        return self._runs(self.truth)
+        return union(self._true_spans)
 
     @cached_property
     def predicted(self) -> Spans:
         """The runs of flagged rows."""
-        return self._runs(self.detected)
+        return union(self._spans(self.detected))
 
     @cached_property
     def labels(self) -> Ints:
@@ -85,7 +95,7 @@ class Case:
     def bounds(self) -> Ints:
         """The first and last time, as numbers."""
         if self.times is not None:
-            return self._numbers(self.times[[0, -1]])
+            return self._stamps[[0, -1]]
         edges = np.concatenate(self.intervals)
         return np.array([edges.min(), edges.max()] if len(edges) else [0, 0])
 
@@ -102,38 +112,31 @@ class Case:
             second = 1000 ** (int(np.log10(self.bounds[0] / _EPOCH_SECONDS_FROM)) // 3)
         if self.times is None:
             return _coarsest_unit(np.concatenate(self.intervals), second or 1)
-        steps = np.diff(self._numbers(self.times))
-        step = np.quantile(steps[steps > 0], 0.5, method="lower").item() if steps.any() else 1
+        steps = np.diff(self._stamps)
+        steps = np.sort(steps[steps > 0])
+        step = steps[(len(steps) - 1) // 2].item() if len(steps) else 1
         return min(step, second or step)
 
-    def _runs(self, part: Ints | Bools | pd.DataFrame | None) -> Spans:
+    @cached_property
+    def _true_spans(self) -> Spans:
+        return self._spans(self.truth)
+
+    @cached_property
+    def _stamps(self) -> Ints:
+        return self._numbers(self.times)
+
+    def _spans(self, part: Ints | Bools | pd.DataFrame | None) -> Spans:
         if isinstance(part, np.ndarray):
             return spans_of(part != 0)
-        return union(self._spans(part))
-
-    def _ranges(self, part: Ints | pd.DataFrame) -> tuple[Spans, Ints]:
-        if isinstance(part, np.ndarray):
-            return typed_ranges(part.astype(np.int64, copy=False))
-        if "type" not in part:
-            return self.anomalies, np.ones(len(self.anomalies), dtype=np.int64)
-        edges, places = np.unique(self._spans(part), return_inverse=True)
-        labels = np.zeros(len(edges), dtype=np.int64)
-        for (start, stop), kind in zip(places.reshape(-1, 2).tolist(), part["type"], strict=True):
-            labels[start:stop] = kind
-        runs, types = typed_ranges(labels)
-        return edges[runs], types
-
-    def _spans(self, events: pd.DataFrame) -> Spans:
         if self.times is not None:
-            return times_to_spans(self.times, events)
-        ticks = np.rint((self._intervals(events) - self.bounds[0]) / self.tick)
+            return times_to_spans(self.times, part)
+        ticks = np.rint((self._intervals(part) - self.bounds[0]) / self.tick)
         return ticks.astype(np.int64) + np.array([0, 1])
 
     def _intervals(self, part: Ints | Bools | pd.DataFrame | None) -> Spans:
         if isinstance(part, np.ndarray):
-            assert self.times is not None
             spans = self.typed[0] if part is self.truth else self.predicted
-            return self._numbers(self.times[(spans - np.array([0, 1])).ravel()]).reshape(-1, 2)
+            return self._stamps[spans - np.array([0, 1])]
         if part is None or part.empty:
             return np.empty((0, 2), dtype=np.int64)
         edges = np.column_stack([self._numbers(part["start"]), self._numbers(part["end"])])

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from oddspan.core.types import Floats, Ints
+from oddspan.core.types import Bools, Floats, Ints
 from oddspan.metrics.case import Case
 from oddspan.metrics.counts import (
     Counts,
@@ -29,22 +29,19 @@ FAMILIES = (*COUNTED, *LEVELS, "delay")
 def tally(case: Case, families: Iterable[str] = FAMILIES) -> dict[str, float]:
     """The sums of one signal, for the given families of metrics."""
     sums: dict[str, float] = {}
+    by_range: dict[str, Floats | Bools] = {}
     for family in families:
         if family in COUNTED:
             sums |= {f"{family}_{key}": n for key, n in _count(case, family)._asdict().items()}
-            continue
-        real, types = case.typed
-        sums |= _by_type("real_ranges", np.ones(len(real)), types)
-        if family == "delay":
-            waits = delays(real, case.predicted)
-            sums |= _by_type("delay_sum", np.nan_to_num(waits), types)
-            sums |= _by_type("found_ranges", np.isfinite(waits), types)
+        elif family == "delay":
+            waits = delays(case.typed[0], case.predicted)
+            by_range |= {"delay_sum": np.fmax(waits, 0), "found_ranges": np.isfinite(waits)}
         else:
-            scoring = LEVELS[family]
-            sums |= _by_type(f"{family}_recall_sum", scoring.recalls(real, case.predicted), types)
-            sums[f"{family}_precision_sum"] = float(scoring.precisions(real, case.predicted).sum())
+            scoring, ranges = LEVELS[family], (case.typed[0], case.predicted)
+            by_range[f"{family}_recall_sum"] = scoring.recalls(*ranges)
+            sums[f"{family}_precision_sum"] = float(scoring.precisions(*ranges).sum())
             sums["predicted_ranges"] = len(case.predicted)
-    return sums
+    return sums | _by_type(by_range, case.typed[1]) if by_range else sums
 
 
 def _count(case: Case, family: str) -> Counts:
@@ -58,10 +55,14 @@ def _count(case: Case, family: str) -> Counts:
     return Counts(*(float(time / case.tick) for time in duration_counts(truth, detected, total)))
 
 
-def _by_type(key: str, values: Floats, types: Ints) -> dict[str, float]:
+def _by_type(by_range: Mapping[str, Floats | Bools], types: Ints) -> dict[str, float]:
     kinds, places = np.unique(types, return_inverse=True)
-    each = zip(kinds, np.bincount(places, values).tolist(), strict=True)
-    return {key: float(values.sum())} | {f"{key}:{kind}": total for kind, total in each}
+    sums = {}
+    for key, values in {"real_ranges": np.ones(len(types)), **by_range}.items():
+        totals = np.bincount(places, values).tolist()
+        sums[key] = float(sum(totals))
+        sums |= {f"{key}:{kind}": total for kind, total in zip(kinds, totals, strict=True)}
+    return sums
 
 
 def pool(tallies: Iterable[Tally]) -> dict[str, float]:
