@@ -1,25 +1,124 @@
 """The default detector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 
-from oddspan.core.types import Floats
+from oddspan.core.events import flags_of, spans_of
+from oddspan.core.types import Floats, Ints
+from oddspan.detectors.auto.departures import escape_scores
+from oddspan.detectors.auto.memory import apart_from, remember
+from oddspan.detectors.auto.survey import Mapper, survey
 from oddspan.detectors.base import Detector
 from oddspan.thresholds import Threshold
 from oddspan.thresholds.peaks import Peaks
 
+FEWEST_ROWS = 16
+"""With fewer rows than this, training rows included, nothing can be called unusual."""
+
+STRETCH_ROWS = 2**18
+MARGIN_ROWS = 2048
+"""A longer series is scored in stretches, each of which also sees this far into the next."""
+
+LONGEST_FILLED = 16
+SPARSE_SHARE = 0.2
+MOST_REFERENCES = 4096
+FEWEST_REFERENCES = 256
+COMPARISONS = 2**31
+MOST_COMPARED_CHANNELS = 64
+THREADED_VALUES = 2**19
+
 
 class Auto(Detector):
-    """Finds anomalies of many kinds with no setting."""
+    """Finds spikes, shifts, changed shapes, stuck sensors and broken relations, with no setting.
+
+    Scores are comparable between series: 1 is where an event opens.
+    """
+
+    takes_missing = True
 
     def fit(self, segments: Sequence[Floats]) -> None:
-        rows = np.concatenate(segments)
-        low, self.centre_, high = np.quantile(rows, [0.05, 0.5, 0.95], axis=0)
-        self.scale_ = np.where(high > low, high - low, np.maximum(np.ptp(rows, axis=0), 1e-30))
+        self.memory_ = remember(segments)
+        self.low_ = np.fmin.reduce([np.fmin.reduce(segment) for segment in segments])
+        self.high_ = np.fmax.reduce([np.fmax.reduce(segment) for segment in segments])
 
     def score(self, values: Floats) -> Floats:
-        return np.log2(1 + (np.abs(values - self.centre_) / self.scale_).max(axis=1) / 1.7)
+        training = [
+            part for piece in apart_from(values, self.memory_) for part in _unbroken(piece)[1]
+        ]
+        trained = sum(map(len, training))
+        references = _references(trained + len(values), values.shape[1])
+        edges = np.linspace(0, len(values), -(-len(values) // STRETCH_ROWS) + 1).astype(int)
+
+        def score_stretch(span: tuple[int, int], mapper: Mapper = map) -> Floats:
+            start = max(span[0] - MARGIN_ROWS, 0)
+            stretch = values[start : span[1] + MARGIN_ROWS]
+            kept, pieces = _unbroken(stretch)
+            if not pieces or trained + len(kept) < FEWEST_ROWS:
+                return np.zeros(span[1] - span[0])
+            scores = survey(training + pieces, trained, references, mapper)
+            return _across_gaps(scores, kept, len(stretch))[span[0] - start : span[1] - start]
+
+        with _threads(values.size) as mapper:
+            if len(edges) - 1 >= values.shape[1]:
+                stretches = list(mapper(score_stretch, pairwise(edges)))
+            else:
+                stretches = [score_stretch(span, mapper) for span in pairwise(edges)]
+        return np.maximum(np.concatenate(stretches), escape_scores(values, self.low_, self.high_))
 
     def default_threshold(self) -> Threshold:
         return Peaks()
+
+
+def _references(rows: int, channels: int) -> int:
+    """How many windows each window is compared with: fewer as the input grows."""
+    if channels > MOST_COMPARED_CHANNELS:
+        return 0
+    affordable = min(MOST_REFERENCES // channels, COMPARISONS // (rows * channels))
+    return max(affordable, FEWEST_REFERENCES)
+
+
+def _unbroken(values: Floats) -> tuple[Ints, list[Floats]]:
+    """The rows to score, and their values in pieces that long gaps separate.
+
+    Short gaps stay, to be filled. In a sparse series they are closed up instead.
+    """
+    empty = np.isnan(values).all(axis=1)
+    if not empty.any():
+        return np.arange(len(values)), [values]
+    gaps = spans_of(empty)
+    lengths = gaps[:, 1] - gaps[:, 0]
+    short = lengths <= LONGEST_FILLED
+    sparse = lengths[short].sum() > SPARSE_SHARE * (len(values) - lengths[~short].sum())
+    inner = short & (gaps[:, 0] > 0) & (gaps[:, 1] < len(values))
+    kept = np.flatnonzero(~empty if sparse else ~flags_of(gaps[~inner], len(values)))
+    longest = max(LONGEST_FILLED, len(values) // 20) if sparse else LONGEST_FILLED
+    pieces = np.split(values[kept], np.flatnonzero(np.diff(kept) > longest) + 1)
+    return kept, pieces if len(kept) else []
+
+
+def _across_gaps(scores: np.ndarray, kept: Ints, rows: int) -> Floats:
+    """A score for every row. A gap takes the lower score of its two sides."""
+    if len(kept) == rows:
+        return scores.astype(np.float64)
+    padded, every = np.pad(scores.astype(np.float64), 1), np.arange(rows)
+    return np.minimum(
+        padded[kept.searchsorted(every, side="right")], padded[kept.searchsorted(every) + 1]
+    )
+
+
+@contextmanager
+def _threads(values: int) -> Iterator[Mapper]:
+    """A ``map`` that, for a large input, takes over the threads that NumPy's BLAS may use."""
+    if values < THREADED_VALUES:
+        yield map
+        return
+    from threadpoolctl import ThreadpoolController
+
+    blas = ThreadpoolController().select(user_api="blas")
+    workers = max((library["num_threads"] for library in blas.info()), default=1)
+    with blas.limit(limits=1), ThreadPoolExecutor(workers) as pool:
+        yield pool.map if workers > 1 else map

@@ -1,0 +1,76 @@
+"""From the views' surprises to one score a row, with each event at its true width."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from oddspan.core.events import span_peaks, spans_of
+from oddspan.detectors.auto.arrays import Singles, around, at_centres, median, quantiles, stride_of
+from oddspan.detectors.auto.calibration import Surprise
+from oddspan.thresholds.peaks import SHOULDER
+
+Surprises = Mapping[tuple[str, int], Surprise]
+"""By view and window length. Length 1 stands for single rows."""
+
+ALARM = 1.9
+"""The mean surprise that scores 1. Clean noise, cycles and random walks stay just below it."""
+
+FOOT = 0.3
+CORE_SHARE = 0.2
+LONGEST_LULL = 400
+WEAKEST = 0.6
+MASKING = 0.25
+FOCUS = 0.3
+MIX = 0.25
+
+
+def evidence(surprises: Surprises, rows: int) -> Singles:
+    """Whether something is wrong near each row: the mean over views of their best window length."""
+    best: dict[str, Singles] = defaultdict(lambda: np.zeros(rows, dtype=np.float32))
+    for (view, length), surprise in surprises.items():
+        if length > 1:
+            excess = (surprise.heights - surprise.usual_peak / 2)[0]
+            np.maximum(best[view], at_centres(excess, length, rows), out=best[view])
+    return sum(best.values(), np.zeros(rows, dtype=np.float32)) / (max(len(best), 1) * ALARM)
+
+
+def focus(surprises: Surprises, rows: int) -> Singles:
+    """Which rows are to blame: a row is as strange as the most ordinary window that holds it."""
+    by_length = defaultdict(list)
+    for (_, length), surprise in surprises.items():
+        by_length[length].append(surprise.heights[0])
+    total = np.zeros(rows, dtype=np.float32)
+    for length, views in by_length.items():
+        reach = length // stride_of(length) // 2
+        least = around(np.mean(views, axis=0), reach, reach, np.minimum)
+        total += at_centres(least * (max(length, 4) / 32) ** -FOCUS, length, rows)
+    return total / len(by_length)
+
+
+def merge(strength: Singles, blame: Singles) -> Singles:
+    """Scores in which each hill of evidence lends its height to the rows that are to blame.
+
+    The rest of the hill stays below the shoulder of an event, but above ordinary rows.
+    """
+    strength = np.maximum(strength - np.minimum(median(strength[None])[0], 0.5), 0)
+    # Beside a gross anomaly, a marginal one is more likely a quirk of the series.
+    masking = max(1.0, float(strength.max())) ** MASKING
+    strength, blame = strength / masking, blame / masking
+    near = (1 - MIX) * strength + MIX * blame
+    scores = 0.95 * SHOULDER * near / (near + SHOULDER)
+    hills = spans_of(strength >= np.clip(quantiles(strength[None], [0.85]).item(), FOOT, 1))
+    peaks = span_peaks(strength, hills)
+    for (start, stop), peak in zip(hills[peaks >= WEAKEST], peaks[peaks >= WEAKEST], strict=True):
+        _raise_core(scores[start:stop], blame[start:stop], peak)
+    return scores
+
+
+def _raise_core(scores: Singles, blame: Singles, peak: float) -> None:
+    share = (blame + 1e-9) / (blame.max() + 1e-9)
+    core = np.flatnonzero(share >= CORE_SHARE)
+    for part in np.split(core, np.flatnonzero(np.diff(core) > LONGEST_LULL) + 1):
+        rows = slice(part[0], part[-1] + 1)
+        heights = peak * share[rows]
+        raised = np.maximum(heights, 1.01 * SHOULDER * min(heights.max(), 1))
+        scores[rows] = np.maximum(scores[rows], raised)

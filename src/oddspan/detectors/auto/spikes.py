@@ -1,0 +1,67 @@
+"""Short spikes that stand clear of well-behaved noise, however many there are."""
+
+import numpy as np
+
+from oddspan.core.events import span_peaks, spans_of
+from oddspan.core.types import Ints
+from oddspan.detectors.auto.arrays import Singles, around, quantiles
+
+WIDEST = 3
+"""A spike's rows lie this close to both its rise and its fall."""
+
+FALSE_ALARM_ODDS = 200
+NOISE_FLOOR = 1e-4
+NOISE_BLOCK = 64
+LARGE = 3.3
+"""In deviations. About one normal value in a thousand is larger."""
+
+MOST_SHARE = 0.02
+ROUTINE_COUNT = 10
+
+
+def spikiness(forward: Singles, backward: Singles) -> Singles:
+    """How far each row is from both predictions. A spike's echo spoils only one of them."""
+    reach = WIDEST - 1
+    return np.minimum(around(np.abs(forward), reach, 0), around(np.abs(backward), 0, reach))
+
+
+def spike_scores(
+    channel: Singles, forward: Singles, heights: Singles, trained: int, channels: int
+) -> Singles:
+    """At least 1 in each clear spike of one channel, and 0 elsewhere.
+
+    ``forward`` is NaN where a reading is missing. The first ``trained`` rows are training data.
+    """
+    none, rows = np.zeros_like(channel), len(channel)
+    half, most = quantiles(np.abs(forward)[None], [0.5, 0.8]).ravel()
+    deviation = max(half / 0.6745, most / 1.2816, NOISE_FLOOR)
+    line = float(np.sqrt(2 * np.log(FALSE_ALARM_ODDS * rows * channels)))
+    normal_bulk = most <= 2.3 * half + NOISE_FLOOR
+    if not normal_bulk or heights.max() < line * deviation or np.mean(np.diff(channel) == 0) > 0.5:
+        return none
+    heights = heights / deviation
+    spans = spans_of(heights > LARGE)
+    clear = span_peaks(heights, spans) >= line
+    # A heavy tail fills the band between the noise and the spikes; true outliers leave it empty.
+    if np.sum(~clear) > 3 + rows / 1000 or clear.sum() > 1 + MOST_SHARE * rows:
+        return none
+    if _routine(spans[clear, 0]):
+        return none
+    heights /= np.maximum(1, _local_deviation(forward) / (1.5 * deviation))
+    line = max(line, 1.5 * heights[:trained].max(initial=0))
+    return heights / line * ((heights >= line) & (heights >= around(heights, 8, 8) / 2))
+
+
+def _routine(starts: Ints) -> bool:
+    """Whether the spikes keep a timetable, as those of a nightly job do."""
+    if len(starts) < ROUTINE_COUNT:
+        return False
+    intervals = np.diff(starts)
+    usual = np.median(intervals)
+    return bool(np.median(np.abs(intervals - usual)) <= 0.02 * usual)
+
+
+def _local_deviation(errors: Singles) -> Singles:
+    blocks = np.pad(np.abs(errors), (0, -len(errors) % NOISE_BLOCK), mode="reflect")
+    medians = np.nan_to_num(quantiles(blocks.reshape(-1, NOISE_BLOCK), [0.5]))
+    return medians.repeat(NOISE_BLOCK)[: len(errors)] / 0.6745
