@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from oddspan.core.component import NonNegativeInt, PositiveFloat, State
 from oddspan.core.types import Bools, Floats
+from oddspan.detectors.auto.autoregression import fit_filter
 from oddspan.detectors.auto.causal_bounds import (
     EMPTY_BLOCK,
     FIELDS,
@@ -22,8 +24,8 @@ from oddspan.thresholds.level import Level
 
 MERGED_AT_BLOCKS, MOST_BLOCKS = 32, 64
 FIRST_BLOCK_ROWS, LONGEST_BLOCK_ROWS = 8, 1024
-FORECAST_ROWS = 2048
-"""The forecast is refitted on this many of the latest rows."""
+FORECAST_ROWS, FITTED_WINDOWS = 2048, 1024
+"""The forecast is refitted on a sample of windows from this many of the latest rows."""
 
 SETTLED_BLOCKS = 8
 """A lasting change is entered in this many blocks, so that it does not count as a lone peak."""
@@ -64,7 +66,8 @@ class AutoCausal(CausalDetector):
                 self._close_block()
             elif self._channels["stale"].any():
                 self._renew_bounds(self._channels["stale"].copy())
-        return np.where(ratios > 1, 1 + np.log(np.maximum(ratios, 1)), ratios)
+        # A change in a constant channel is infinitely far out, and a score must stay readable.
+        return np.where(ratios > 1, 1 + np.log(np.clip(ratios, 1, 1e12)), ratios)
 
     def default_threshold(self) -> Threshold:
         return Level(level=1.0)
@@ -78,7 +81,7 @@ class AutoCausal(CausalDetector):
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
         if self.rows_:
-            self._channels = np.zeros(self.recent_.shape[1], CHANNEL)
+            self._channels = np.zeros(len(state["channels"]["origin"]), CHANNEL)
             for name, field in state["channels"].items():
                 self._channels[name] = field
 
@@ -91,7 +94,7 @@ class AutoCausal(CausalDetector):
         self._empty_block()
         self.blocks_ = np.empty((0, len(FIELDS), count, len(WINDOWS)))
         self.block_rows_ = self.block_ends_at_ = FIRST_BLOCK_ROWS
-        self.recent_ = np.full((FORECAST_ROWS, count), np.nan)
+        self.recent_: Floats = np.full((FORECAST_ROWS, count), np.nan)
         self.refit_at_ = 4 * ORDER
 
     def _forget_recent_rows(self) -> None:
@@ -139,31 +142,18 @@ class AutoCausal(CausalDetector):
         channels = self._channels
         for column in np.flatnonzero(which):
             values = np.roll(self.recent_[:, column], -self.rows_)[-self.rows_ :]
-            _fit(channels[column], values - channels["origin"][column])
+            if fitted := _forecaster(values - channels["origin"][column]):
+                channels["weights"][column], channels["intercept"][column] = fitted
 
 
-def _fit(channel, x):
-    W = np.lib.stride_tricks.sliding_window_view(x, ORDER + 1)
-    W = W[~np.isnan(W).any(axis=1)]
-    if len(W) and np.ptp(W) == 0 and np.isnan(channel["intercept"]):
-        channel["intercept"] = 0
-    if len(W) < 2 * ORDER or np.ptp(W) == 0:
-        return
-    D = W[:, :-1] - W[:, -2:-1]
-    y = W[:, -1] - W[:, -2]
-    mu = W[:, -2].mean()
-    D[:, -1] = W[:, -2] - mu
-    X = np.c_[D, np.ones(len(D))]
-    wt = np.ones(len(y))
-    if np.mean(y == 0) > 0.95:
-        wt = 1.0 * (y == 0)
-    for _ in range(2):
-        Xw = X * wt[:, None]
-        H = Xw.T @ X
-        ridge = np.r_[np.full(ORDER, ORDER * np.abs(y).mean() ** 2 + 1e-9 * H[0, 0] + 1e-300), 1e-9]
-        c = np.linalg.solve(H + np.diag(ridge), Xw.T @ y)
-        r = np.abs(y - X @ c)
-        wt = wt / np.maximum(1, r / (4 * r.mean() + 1e-300)) ** 2
-    w = c[:-1].copy()
-    w[-1] = 1 + c[-2] - c[:-2].sum()
-    channel["weights"], channel["intercept"] = w, c[-1] - c[-2] * mu
+def _forecaster(values: Floats) -> tuple[Floats, float] | None:
+    """The weights and intercept of a one-step forecast, if there are enough whole windows."""
+    windows = sliding_window_view(values, ORDER + 1)[:: -(-len(values) // FITTED_WINDOWS) | 1]
+    windows = windows[~np.isnan(windows.sum(axis=1))]
+    if len(windows) < 2 * ORDER:
+        return None
+    low, high = np.quantile(windows[:, -1], [0.01, 0.99])
+    if low == high:
+        return np.eye(ORDER)[-1], 0.0
+    taps = fit_filter((windows - low) / (high - low))
+    return -taps[:-1], float(np.median(windows @ taps))
