@@ -8,9 +8,9 @@ from oddspan.bench.agenda import Agenda
 from oddspan.bench.measures import measure, tsb_ad_buffer
 from oddspan.bench.plan import Plan
 from oddspan.core.errors import InputError
-from oddspan.core.events import spans_of
+from oddspan.core.events import spans_of, typed_ranges
 from oddspan.metrics.range_curve import RangeCurve
-from oddspan.metrics.ranges import LEVELS, typed_ranges
+from oddspan.metrics.ranges import LEVELS
 from oddspan.pipeline.model import Model
 
 
@@ -93,6 +93,20 @@ def test_no_threshold_is_set_from_the_scored_rows():
     assert "pca gets iqr" in agenda.notes[0]
     with pytest.raises(InputError, match="normal data only"):
         Agenda(Plan.of("exathlon", datasets=[Traces], thresholds="orion_dynamic"))
+
+
+@pytest.mark.parametrize(
+    ("suite", "more", "rule"),
+    [
+        ("demo", {}, "OrionFixed(scope=1"),
+        ("orionbench", {"settings": {"starts": 3}}, "starts=3"),
+        ("orionbench", {"thresholds": "mad"}, "Mad("),
+        ("exathlon", {}, "Iqr("),
+    ],
+)
+def test_matrix_profile_has_orions_rule_only_in_orions_suite(suite, more, rule):
+    agenda = Agenda(Plan.of(suite, datasets=[Traces], detectors="matrixprofile", **more))
+    assert rule in repr(next(agenda.jobs()).model.parts.threshold)
 
 
 def test_explainers_are_ranked_on_known_causes(out, command):

@@ -24,7 +24,6 @@ from oddspan.bench.methods import (
     explainers_of,
     on_normal_data,
     pipelines_of,
-    with_settings,
 )
 from oddspan.bench.plan import Choice, Plan
 from oddspan.bench.selection import Selected, Task, require_signals, select
@@ -67,7 +66,9 @@ class Agenda:
         self._explainers = explainers_of(explainers, shared, plan.folder)
         implied = plan.ranges == "detected" or any(e.needs_scorer for _, e in self._explainers)
         named = detectors or _choices(["auto"] if implied else [])
-        self._pipelines = pipelines_of(named, plan.thresholds, shared, plan.folder)
+        self._pipelines = pipelines_of(
+            named, plan.thresholds, self.suite.published_rules, shared, plan.folder
+        )
         if self.suite.normal_only:
             self._pipelines = [on_normal_data(one, self.notes) for one in self._pipelines]
 
@@ -182,7 +183,7 @@ class Agenda:
         [(signal, data)] = self._signals("explanation", case).items()
         labels = {"ranges": self.plan.ranges} | _scaling(first)
         for label, plain in self._explainers:
-            explainer = with_settings(plain, {"seed": seed})
+            explainer = plain if plain.seed == seed else plain.with_settings({"seed": seed})
             models = self._explained_models(first.dataset, seed, explainer.needs_scorer)
             for suffix, (model, identity) in models.items():
                 own = component_digest(explainer), kind.__name__

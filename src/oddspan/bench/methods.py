@@ -120,7 +120,11 @@ def labelled(name: str, settings: Mapping[str, Any]) -> str:
 
 
 def pipelines_of(
-    detectors: Sequence[Choice], thresholds: Sequence[Choice], shared: SharedSettings, folder: Path
+    detectors: Sequence[Choice],
+    thresholds: Sequence[Choice],
+    published_rules: Mapping[str, str],
+    shared: SharedSettings,
+    folder: Path,
 ) -> list[Pipeline]:
     """Every detector with every rule. Building each once checks all names and values."""
     rules = list(entrants(thresholds, THRESHOLDS, folder)) or [Entrant(OWN_RULE, "", "", {})]
@@ -130,6 +134,8 @@ def pipelines_of(
             settings = detector.settings | shared.take(detector.short_name, ["threshold"])
             if rule.name != OWN_RULE:
                 settings["threshold"] = rule.name
+            elif detector.short_name in published_rules:
+                settings.setdefault("threshold", published_rules[detector.short_name])
             settings |= {f"threshold.{key}": value for key, value in rule.settings.items()}
             settings |= shared.take(detector.short_name, _setting_names(detector, settings))
             _refuse_reserved(settings)
@@ -158,19 +164,12 @@ def explainers_of(
     """Every explainer with its label."""
     found = []
     for entrant in entrants(choices, EXPLAINERS, folder):
-        plain = build_parts("always", {"explainer": entrant.name}).explainer
-        if plain is None:
-            raise unknown_name("explainer", entrant.short_name, EXPLAINERS.names())
+        plain = EXPLAINERS.make(entrant.name)
         settings = entrant.settings | shared.take(entrant.short_name, plain.settings)
         _refuse_reserved(settings)
-        found.append((entrant.label, with_settings(plain, settings)))
+        found.append((entrant.label, plain.with_settings(settings)))
     require_distinct("explainer", [label for label, _ in found])
     return found
-
-
-def with_settings(explainer: Explainer, settings: Mapping[str, Any]) -> Explainer:
-    changed = explainer.settings | dict(settings)
-    return explainer if changed == explainer.settings else type(explainer)(**changed)
 
 
 def require_distinct(kind: str, labels: Iterable[str]) -> None:

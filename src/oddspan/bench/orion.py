@@ -22,6 +22,9 @@ PIPELINES = frozenset(
 )
 """``spectral_residual`` and ``chronos`` stand in for Orion's ``azure`` and ``units``."""
 
+RULES = {"matrixprofile": "orion_dynamic"}
+"""The published threshold rule, where a detector's own is another."""
+
 
 class _Published(NamedTuple):
     bucket_seconds: int

@@ -1,7 +1,7 @@
 """The suites: each one's datasets, default methods, protocol and ranking."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from oddspan.bench import orion
@@ -29,6 +29,8 @@ class Suite:
     normal_only: bool = False
     """Whether a job fails unless it has a training part that is free of anomalies."""
     published_settings: Callable[[str, str], dict[str, Any]] = _no_settings
+    published_rules: Mapping[str, str] = field(default_factory=dict)
+    """Threshold rules that stand in for some detectors' own."""
 
 
 SUITES = {
@@ -38,6 +40,7 @@ SUITES = {
         metrics=(),
         columns=("precision", "recall", "weighted_f1", "point_f1", "point_accuracy"),
         published_settings=orion.published_settings,
+        published_rules=orion.RULES,
     ),
     "exathlon": Suite(
         ("exathlon", "features8", "features19", "exathlon-injected"),

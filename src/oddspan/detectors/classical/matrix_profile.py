@@ -13,7 +13,7 @@ from oddspan.core.types import Floats
 from oddspan.detectors.base import Detector
 from oddspan.prepare.windows import batches, sliding_windows
 from oddspan.thresholds import Threshold
-from oddspan.thresholds.orion import OrionDynamic
+from oddspan.thresholds.orion import OrionFixed
 
 _SHORTEST_WINDOW = 4
 _FLAT = 1e-6
@@ -27,7 +27,8 @@ _BATCH_CELLS = 2**16
 class MatrixProfile(Detector):
     """Finds discords: windows whose normalised shape occurs nowhere else in the series.
 
-    Twins are sought up to ``reach`` rows away, which keeps the cost linear on long series.
+    Twins are sought up to ``reach`` rows away. The cost is quadratic up to that length, and linear
+    beyond it.
     """
 
     window: Annotated[int, Ge(_SHORTEST_WINDOW)] = 100
@@ -46,7 +47,8 @@ class MatrixProfile(Detector):
         return np.pad(total / values.shape[1], (window // 2, (window - 1) // 2), mode="edge")
 
     def default_threshold(self) -> Threshold:
-        return OrionDynamic()
+        # A discord is a window wide, so it would hide itself in a part of a short series.
+        return OrionFixed(scope=1, deviations=3)
 
 
 def matrix_profile(values: Floats, window: int, reach: int) -> Floats:
