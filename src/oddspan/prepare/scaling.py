@@ -12,9 +12,14 @@ MAD_TO_DEVIATION = 1.4826
 
 def standard_scaling(segments: Sequence[Floats]) -> tuple[Floats, Floats]:
     """Each channel's mean and population deviation. A constant channel gets a deviation of 1."""
-    rows = np.concatenate(segments)
-    # The mean of equal values can be off in its last digit, so test the range, not the deviation.
-    return rows.mean(axis=0), np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1.0)
+    rows = np.concatenate(segments, dtype=np.float64)
+    first = rows[0].copy()
+    # The mean of equal values can be off in its last digit, but that of zeros cannot.
+    rows -= first
+    shift = rows.mean(axis=0)
+    rows -= shift
+    deviation = np.sqrt(np.einsum("i...,i...->...", rows, rows) / len(rows))
+    return first + shift, np.where(deviation > 0, deviation, 1.0)
 
 
 def range_scaling(segments: Sequence[Floats], low: float, high: float) -> tuple[Floats, Floats]:

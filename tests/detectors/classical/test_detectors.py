@@ -92,6 +92,16 @@ def test_matrix_profile_is_the_naive_one(reach, flat_rows):
     assert_allclose(matrix_profile(values, 10, reach), naive_profile(values, 10, reach), atol=1e-3)
 
 
+@pytest.mark.parametrize("rows", [1200, 6000])
+def test_matrix_profile_flags_a_discord_and_nothing_else(rows):
+    values = cycle(rows)[:, 0]
+    for clean in values, np.random.default_rng(0).normal(size=rows).cumsum():
+        assert oddspan.detect(clean, detector="matrixprofile").events.empty
+    values[700:750] = values[700:800:2]
+    [event] = oddspan.detect(values, detector="matrixprofile").events.itertuples()
+    assert 600 <= event.start <= 700 and 749 <= event.end <= 850
+
+
 def test_exact_repeats_leave_no_rounding_noise_to_flag():
     values = np.tile(np.random.default_rng(0).normal(size=20), 80)
     for name in "matrixprofile", "pca":
@@ -129,14 +139,18 @@ def test_pca_scores_are_those_of_scikit_learn():
 
 
 @pytest.mark.parametrize("rows", [30, 500])
-def test_isolation_forest_scores_are_those_of_scikit_learn(rows):
+def test_a_large_isolation_forest_scores_as_that_of_scikit_learn(rows):
     from sklearn import ensemble
 
-    train, test, detector = cycle(rows, 4), 2 * cycle(300, 4, seed=1), IsolationForest(seed=3)
+    train, test = cycle(rows, 5), 2 * cycle(300, 5, seed=1)
+    train[:, 3], train[:, 4] = 0, train[:, 4] > 0.9
+    detector = IsolationForest(trees=2000)
     detector.fit([train])
-    fitting, points = standardised(train, test)
-    expected = -ensemble.IsolationForest(random_state=3).fit(fitting).score_samples(points)
-    assert_allclose(detector.score(test), expected)
+    expected = (
+        -ensemble.IsolationForest(n_estimators=600, random_state=0).fit(train).score_samples(test)
+    )
+    assert_allclose(detector.score(test), expected, atol=0.03)
+    assert abs(np.mean(detector.score(test) - expected)) < 0.005
 
 
 def test_a_damaged_forest_is_refused():

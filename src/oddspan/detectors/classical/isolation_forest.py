@@ -1,11 +1,15 @@
-"""Isolation forest (Liu et al., 2008): grown by scikit-learn, kept and scored as plain arrays."""
+"""Isolation forest (Liu et al., 2008), with scikit-learn's defaults, as plain arrays.
 
+Each tree is a heap of full depth: the root is at place 1, and the children of a place are at twice
+that place and the next. Below a leaf, every cut is infinite, so its points keep to the left.
+"""
+
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from oddspan.core.component import PositiveInt
 from oddspan.core.errors import InputError
@@ -15,32 +19,27 @@ from oddspan.thresholds import Threshold
 from oddspan.thresholds.orion import OrionFixed
 
 _DEPTH = 8
-_TREE_SAMPLES = 2**_DEPTH
+_PLACES = 2**_DEPTH
+"""The places at the bottom of a tree, and the most points that it grows from."""
 _BLOCK = 64
 
 
 class IsolationForest(SampleDetector):
-    """How few random splits set a point apart, from 0 to 1, with scikit-learn's defaults."""
+    """How few random splits set a point apart, from 0 to 1."""
 
     trees: PositiveInt = 100
 
     def fit_samples(self, samples: Samples) -> None:
-        from sklearn import ensemble
-
-        points = samples.draw(self.trees * _TREE_SAMPLES, self.seed)
-        forest = ensemble.IsolationForest(n_estimators=self.trees, random_state=self.seed)
-        full = zip(
-            *(_full_tree(tree.tree_) for tree in forest.fit(points).estimators_), strict=True
-        )
-        self.features_, self.cuts_, lengths = map(np.stack, full)
-        self.lengths_ = lengths / _expected_length(np.array(forest.max_samples_))
+        rng = np.random.default_rng(self.seed)
+        grown = [_grow_tree(samples.draw(_PLACES, rng), rng) for _ in range(self.trees)]
+        self.features_, self.cuts_, sizes = map(np.stack, zip(*grown, strict=True))
+        splits = np.isfinite(self.cuts_)
+        depths = sum(splits[:, (_PLACES + np.arange(_PLACES)) >> up] for up in range(1, _DEPTH + 1))
+        self.lengths_ = (depths + _expected_length(sizes)) / _expected_length(sizes[0].sum())
 
     def score_samples(self, points: Floats) -> Floats:
-        # scikit-learn's trees compare single-precision values.
-        rounded = points.clip(-1e38, 1e38).astype(np.float32)
-        return 2 ** (
-            -_summed_lengths(rounded, self.features_, self.cuts_, self.lengths_) / len(self.cuts_)
-        )
+        lengths = _summed_lengths(points, self.features_, self.cuts_, self.lengths_)
+        return 2 ** (-lengths / self.trees)
 
     def default_threshold(self) -> Threshold:
         return OrionFixed()
@@ -50,34 +49,57 @@ class IsolationForest(SampleDetector):
         # The compiled loop does not check its indexes.
         shapes = {part.shape for part in (self.features_, self.cuts_, self.lengths_)}
         known = np.isin(self.features_, np.arange(self.window_ * len(self.mean_)))
-        if shapes != {(self.trees, _TREE_SAMPLES)} or not known.all():
+        if shapes != {(self.trees, _PLACES)} or not known.all():
             raise InputError("The saved isolation forest is damaged.")
 
 
-def _full_tree(tree: Any) -> tuple[Ints, Floats, Floats]:
-    """A tree as a heap of full depth, from place 1. An early leaf is copied down to the bottom."""
-    nodes, depths = np.zeros(1, dtype=np.int64), np.zeros(1)
-    heap = [nodes]
-    for _ in range(_DEPTH):
-        heap.append(nodes)
-        children = np.column_stack([tree.children_left[nodes], tree.children_right[nodes]]).ravel()
-        nodes = np.where(children < 0, nodes.repeat(2), children)
-        depths = depths.repeat(2) + (children >= 0)
-    splits = np.concatenate(heap)
-    lengths = depths + _expected_length(tree.n_node_samples[nodes])
-    return np.maximum(tree.feature[splits], 0), tree.threshold[splits], lengths
+def _grow_tree(points: Floats, rng: np.random.Generator) -> tuple[Ints, Floats, Ints]:
+    """The feature and the cut of each inner place, and how many points reach each bottom one."""
+    features, cuts = np.zeros(_PLACES, dtype=np.int64), np.full(_PLACES, np.inf)
+    places = np.ones(len(points), dtype=np.int64)
+    depth = math.ceil(math.log2(len(points)))
+    order = rng.permutation(points.shape[1])
+    _split(points, order, rng.random((_PLACES, 2)), depth, features, cuts, places)
+    return features, cuts, np.bincount((places << _DEPTH - depth) - _PLACES, minlength=_PLACES)
+
+
+@njit(cache=True, nogil=True)
+def _split(
+    points: Floats,
+    order: Ints,
+    draws: Floats,
+    depth: int,
+    features: Ints,
+    cuts: Floats,
+    places: Ints,
+) -> None:
+    """Cut each place anywhere in the range of a random feature that varies among its points."""
+    rows = np.empty(len(points), dtype=np.int64)
+    for place in range(1, 1 << depth):
+        count = 0
+        for row in range(len(points)):
+            rows[count] = row
+            count += places[row] == place
+        for tried in range(len(order) if count > 1 else 0):
+            feature = order[(int(draws[place, 0] * len(order)) + tried) % len(order)]
+            low, high = np.inf, -np.inf
+            for row in rows[:count]:
+                low, high = min(low, points[row, feature]), max(high, points[row, feature])
+            if low < high:
+                features[place], cuts[place] = feature, low + draws[place, 1] * (high - low)
+                break
+        for row in rows[:count]:
+            places[row] = 2 * place + (points[row, features[place]] > cuts[place])
 
 
 def _expected_length(points: Ints) -> Floats:
     """The mean number of further splits that would isolate one of so many points."""
     harmonic = np.log(np.maximum(points - 1, 1)) + np.euler_gamma
-    return np.where(points > 2, 2 * harmonic - 2 * (points - 1) / points, points - 1)
+    return np.where(points > 2, 2 * harmonic - 2 * (points - 1) / np.maximum(points, 1), points > 1)
 
 
 @njit(cache=True, nogil=True)
-def _summed_lengths(
-    points: NDArray[np.float32], features: Ints, cuts: Floats, lengths: Floats
-) -> Floats:
+def _summed_lengths(points: Floats, features: Ints, cuts: Floats, lengths: Floats) -> Floats:
     sums = np.zeros(len(points))
     places = np.empty(_BLOCK, dtype=np.uint64)
     for start in range(0, len(points), _BLOCK):
@@ -92,5 +114,5 @@ def _summed_lengths(
                     right = block[row, np.uint64(feature[place])] > cut[place]
                     places[row] = place + place + np.uint64(right)
             for row in range(len(block)):
-                sums[start + row] += lengths[tree, np.int64(places[row]) - _TREE_SAMPLES]
+                sums[start + row] += lengths[tree, np.int64(places[row]) - _PLACES]
     return sums

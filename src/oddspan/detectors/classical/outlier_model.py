@@ -70,7 +70,7 @@ class OutlierModel(SampleDetector):
             raise InputError(f"Cannot build the estimator {self.estimator}: {error}") from error
 
     def fit_samples(self, samples: Samples) -> None:
-        self.points_ = samples.draw(self.max_points, self.seed)
+        self.points_ = samples.draw(self.max_points, np.random.default_rng(self.seed))
         self._fit_points()
 
     def score_samples(self, points: Floats) -> Floats:

@@ -12,7 +12,7 @@ from oddspan.prepare.scaling import standard_scaling
 from oddspan.prepare.windows import batches, mean_over_windows, sliding_windows, window_starts
 
 _SINGLE_CHANNEL_WINDOW = 100
-_BATCH_CELLS = 2**19
+_BATCH_CELLS = 2**16
 
 
 class Samples:
@@ -26,11 +26,11 @@ class Samples:
         for batch in batches(len(self._starts), max(256, _BATCH_CELLS // self.features)):
             yield self._points(self._starts[batch])
 
-    def draw(self, most: int, seed: int) -> Floats:
+    def draw(self, most: int, rng: np.random.Generator) -> Floats:
         """All the points, or a random ``most`` of them."""
         if len(self._starts) <= most:
             return self._points(self._starts)
-        return self._points(np.random.default_rng(seed).choice(self._starts, most, replace=False))
+        return self._points(rng.choice(self._starts, most, replace=False))
 
     def _points(self, starts: Ints) -> Floats:
         return self._windows[starts].reshape(len(starts), -1)
@@ -73,5 +73,5 @@ class SampleDetector(Detector):
     def _samples(self, segments: Sequence[Floats]) -> Samples:
         rows = np.concatenate(segments)
         rows -= self.mean_
-        rows /= self.deviation_
+        rows *= 1 / self.deviation_
         return Samples(sliding_windows(rows, self.window_), window_starts(segments, self.window_))
