@@ -61,6 +61,7 @@ def test_a_damaged_or_absent_store_is_one_message(saved, tmp_path):
     [
         pd.RangeIndex(20_000),
         pd.Index(np.arange(20_000) / 8),
+        pd.to_timedelta(np.arange(20_000), "s"),
         pd.date_range("2026-03-01", periods=20_000, freq="min", tz="Europe/Oslo", unit="ns"),
         pd.date_range("2026-03-01", periods=20_000, freq="s", tz="+05:30", unit="s"),
     ],
@@ -74,7 +75,8 @@ def test_a_picture_keeps_spikes_times_and_the_telling_channel(times):
     picture = Picture(pack_signal(oddspan.Signal("d", "s", series, truth)), pack_result(result))
 
     assert len(picture.channels) == MOST_CHANNELS
-    assert len(picture.channels["l"]) <= MOST_POINTS
-    assert picture.channels["l"].idxmin() == picture.scores["score"].idxmax() == times[12_345]
+    dip, peak = picture.channels["l"], picture.scores
+    assert len(dip.values) <= MOST_POINTS
+    assert dip.times[dip.values.argmin()] == peak.times[peak.values.argmax()] == times[12_345]
     pd.testing.assert_frame_equal(picture.truth, truth)
     pd.testing.assert_frame_equal(picture.events, result.events[["start", "end", "score"]])

@@ -26,7 +26,7 @@ def test_drawings_agree_with_the_run(runs):
         drawn = pd.to_datetime(unpacked(*edges)[::2], unit="ms").round("h")
         assert list(drawn) == list(events["start"])
     name, curve = signal["lanes"][0]
-    assert points_of(curve).to_numpy() == pytest.approx(picture.channels[name], abs=1e-3)
+    assert points_of(curve).to_numpy() == pytest.approx(picture.channels[name].values, abs=1e-3)
 
 
 def test_a_page_keeps_to_its_size_by_drawing_less(runs, tmp_path, monkeypatch):

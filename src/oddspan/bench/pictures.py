@@ -3,63 +3,81 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from safetensors.numpy import load, save
 
-from oddspan.core.types import Ints
+from oddspan.core.types import Floats, Ints
 from oddspan.datasets import Signal
 from oddspan.pipeline.result import Result
-from oddspan.prepare.thinning import extremes
+from oddspan.prepare.thinning import extremes, most_straying
 
 MOST_POINTS = 2000
 MOST_CHANNELS = 8
 _SEPARATOR = "\0"
 
 
+class Curve(NamedTuple):
+    times: pd.Index
+    values: Floats
+
+
 class Picture:
     """One job's signal and what it found, in the signal's own time. A failed job found nothing.
 
-    A long series is thinned to ``MOST_POINTS`` rows, which keep its spikes.
+    A long curve is thinned to ``MOST_POINTS`` rows, which keep its spikes.
     """
 
     def __init__(self, signal: bytes, result: bytes | None) -> None:
         self._known = load(signal)
         self._found = load(result) if result else defaultdict(lambda: np.empty(0))
-        self._time_type, *self._names = self._known["text"].tobytes().decode().split(_SEPARATOR)
+        time_type, *self._names = self._known["text"].tobytes().decode().split(_SEPARATOR)
+        self._time_type = pd.api.types.pandas_dtype(time_type)
 
     @cached_property
-    def channels(self) -> dict[str, pd.Series]:
+    def channels(self) -> dict[str, Curve]:
         """At most ``MOST_CHANNELS``, those that differ most in the true anomalies."""
-        known = self._known
         return {
-            name: pd.Series(known[f"values {n}"], self._times(known[f"times {n}"]), name=name)
+            name: Curve(self._times(self._known[f"times {n}"]), self._known[f"values {n}"])
             for n, name in enumerate(self._names)
         }
 
     @cached_property
+    def scores(self) -> Curve:
+        return Curve(self._times(self._found["times"]), self._found["score"])
+
+    @property
+    def threshold(self) -> Curve:
+        return Curve(self.scores.times, self._found["threshold"])
+
+    @property
+    def true_edges(self) -> dict[str, pd.Index]:
+        """The ``start`` and ``end`` of each true anomaly."""
+        return self._edges(self._known)
+
+    @property
+    def event_edges(self) -> dict[str, pd.Index]:
+        """The ``start`` and ``end`` of each event."""
+        return self._edges(self._found)
+
+    @property
     def truth(self) -> pd.DataFrame:
         """``start``, ``end`` and ``type``."""
-        return pd.DataFrame(self._edges(self._known) | {"type": self._known["type"]})
+        return pd.DataFrame(self.true_edges | {"type": self._known["type"]})
 
-    @cached_property
-    def scores(self) -> pd.DataFrame:
-        """``score`` and ``threshold`` by time."""
-        columns = {name: self._found[name] for name in ("score", "threshold")}
-        return pd.DataFrame(columns, self._times(self._found["times"]))
-
-    @cached_property
+    @property
     def events(self) -> pd.DataFrame:
         """``start``, ``end`` and ``score``."""
-        return pd.DataFrame(self._edges(self._found) | {"score": self._found["peak"]})
+        return pd.DataFrame(self.event_edges | {"score": self._found["peak"]})
 
     def _edges(self, arrays: Mapping[str, np.ndarray]) -> dict[str, pd.Index]:
         return {edge: self._times(arrays[edge]) for edge in ("start", "end")}
 
     def _times(self, raw: np.ndarray) -> pd.Index:
-        ticks = raw.astype(np.int64) if "time" in self._time_type else raw
-        return pd.Index(ticks).astype(self._time_type)
+        ticks = raw.astype(np.int64) if self._time_type.kind in "mM" else raw
+        return pd.Index(ticks, self._time_type)
 
 
 def pack_signal(signal: Signal) -> bytes:
@@ -111,9 +129,5 @@ def _raw(times: pd.Index | pd.Series, like: pd.Index) -> np.ndarray:
 
 
 def _telling_columns(signal: Signal) -> Ints:
-    values, odd = signal.test.values, signal.labels > 0
-    if values.shape[1] <= MOST_CHANNELS or odd.all() or not odd.any():
-        return np.arange(values.shape[1])[:MOST_CHANNELS]
-    normal, anomalous = pd.DataFrame(values[~odd]), pd.DataFrame(values[odd])
-    distance = (anomalous - normal.mean()).abs().mean() / normal.std()
-    return np.sort(np.argsort(-distance.fillna(0).to_numpy(), kind="stable")[:MOST_CHANNELS])
+    order = most_straying(signal.test.values, signal.labels > 0)
+    return np.sort(order[:MOST_CHANNELS])

@@ -4,7 +4,7 @@ import itertools
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -69,10 +69,12 @@ class Reader:
         [(count,)] = self._read(query)
         return count
 
-    def picture(self, job: str) -> Picture | None:
+    def pictures(self, jobs: Iterable[str]) -> Iterator[Picture | None]:
         query = f"SELECT pictures.picture, results.picture {_SHOWN} JOIN pictures USING (data)"
-        found = list(self._read(f"{query} WHERE id = ? LIMIT 1", job))
-        return Picture(*found[0]) if found else None
+        with self._connected() as connection:
+            for job in jobs:
+                found = connection.execute(f"{query} WHERE id = ? LIMIT 1", [job]).fetchone()
+                yield Picture(*found) if found else None
 
     def scores(self, job: str) -> pd.DataFrame:
         query = f"SELECT signal, scores {_SHOWN} JOIN fits USING (job) WHERE id = ? LIMIT 1"
@@ -97,10 +99,15 @@ class Reader:
         return _named(names) | {"plan": json.loads(record)["plan"]}
 
     def _read(self, query: str, *parameters: Any) -> Iterator[tuple[Any, ...]]:
+        with self._connected() as connection:
+            yield from connection.execute(query, parameters)
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         path = self._folder / STORE_NAME
         with closing(connect(path)) as connection:
             try:
-                yield from connection.execute(query, parameters)
+                yield connection
             except sqlite3.DatabaseError as error:
                 raise InputError(f"Cannot read {path}: {error}.") from error
 

@@ -1,7 +1,7 @@
 """A run folder, read-only: its results, its tables and its record."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -138,7 +138,12 @@ class Run:
 
     def picture(self, job: str) -> Picture | None:
         """A detection job's signal, truth, scores and events. None if its data was unreadable."""
-        return self._reader.picture(job)
+        [picture] = self.pictures([job])
+        return picture
+
+    def pictures(self, jobs: Iterable[str]) -> Iterator[Picture | None]:
+        """The ``picture`` of each job in turn."""
+        return self._reader.pictures(jobs)
 
     def scores(self, job: str) -> pd.DataFrame:
         """The ``score`` and ``label`` of every row of a detection job's signal, in time order."""

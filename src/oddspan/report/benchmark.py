@@ -11,11 +11,12 @@ import pandas as pd
 from oddspan.bench.comparison import Side
 from oddspan.bench.run import Run
 from oddspan.core.errors import InputError, unknown_name
+from oddspan.core.text import clipped
 from oddspan.report import labels, tables
 from oddspan.report.export import WRITERS
 from oddspan.report.grids import Grid, rounded_rows
 from oddspan.report.history import detector_history, explainer_history, history_lines, latest_first
-from oddspan.report.page import clipped, spare_bytes, write_page
+from oddspan.report.page import spare_bytes, write_page
 from oddspan.report.signals import Signals
 
 MOST_ROWS = 200

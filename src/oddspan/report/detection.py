@@ -11,6 +11,7 @@ from markupsafe import escape
 
 from oddspan.core.errors import InputError
 from oddspan.core.files import replacing
+from oddspan.core.text import clipped
 from oddspan.core.types import Floats, Ints
 from oddspan.explainers.wording import extent, numbers
 from oddspan.pipeline.result import Result
@@ -18,7 +19,7 @@ from oddspan.prepare.thinning import extremes
 from oddspan.report.curves import CURVE_BYTES, POINT_BYTES, pack_curve, pack_spans
 from oddspan.report.detail import CloseUp, close_ups, kept_rows, overview_points
 from oddspan.report.findings import LANES, Findings
-from oddspan.report.page import clipped, render, spare_bytes, write_page
+from oddspan.report.page import render, spare_bytes, write_page
 
 if TYPE_CHECKING:
     from oddspan.report.figure import ResultFigure

@@ -3,9 +3,9 @@
 import re
 from io import StringIO
 
+from oddspan.core.text import clipped
 from oddspan.io import write_csv
 from oddspan.report.labels import label
-from oddspan.report.page import clipped
 from oddspan.report.tables import Table
 
 _NOTE_LENGTH = 1000

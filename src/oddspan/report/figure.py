@@ -10,11 +10,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from oddspan.core.events import flags_of
+from oddspan.core.text import clipped
 from oddspan.core.types import Floats, Ints
 from oddspan.prepare.thinning import extremes
 from oddspan.report.curves import fewer_spans
 from oddspan.report.findings import LANES, Findings
-from oddspan.report.page import clipped
 
 # The page's colours, from static/report.css.
 LINE, ODD, SHADE = "#2f6fad", "#c8480a", "#fbd9b5"

@@ -12,12 +12,12 @@ from oddspan.core.errors import counted
 from oddspan.core.events import times_to_spans
 from oddspan.core.types import Floats, Ints, Spans
 from oddspan.pipeline.result import Result
+from oddspan.prepare.thinning import most_straying
 from oddspan.report.curves import TimeAxis
 
 LANES = 6
 """How many channels are drawn at first."""
 
-_SAMPLE_CELLS = 1_000_000
 _TIME_LENGTHS = {"D": 10, "min": 16, "s": 19, "ms": 23, "us": 26, "ns": 29}
 
 
@@ -82,17 +82,8 @@ class Findings:
         """Every column: those named in most events, then those that stray most in events."""
         named = Counter(c for event in self.strongest(len(self.spans)) for c in self.named(event))
         first = [column for column, _ in named.most_common()]
-        return list(dict.fromkeys(first + np.argsort(-self._straying(), kind="stable").tolist()))
-
-    def _straying(self) -> Floats:
-        values, flags = self.result.series.values, self.result.flags
-        if values.shape[1] <= LANES or flags.all() or not flags.any():
-            return np.zeros(values.shape[1])
-        odd, normal = (
-            pd.DataFrame(values[rows[:: 1 + len(rows) * values.shape[1] // _SAMPLE_CELLS]])
-            for rows in (np.flatnonzero(flags), np.flatnonzero(~flags))
-        )
-        return ((odd - normal.mean()).abs().max() / normal.std()).fillna(0).to_numpy()
+        others = most_straying(self.result.series.values, self.result.flags).tolist()
+        return list(dict.fromkeys(first + others))
 
     @property
     def headline(self) -> str:

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from oddspan.bench.run import Run
+from oddspan.core.text import clipped
 from oddspan.metrics.ranges import LEVELS
 from oddspan.report.labels import label
-from oddspan.report.page import clipped
 from oddspan.report.tables import baselines, figure_keys
 
 MOST_DETECTORS = 40

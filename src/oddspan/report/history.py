@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from oddspan.bench.comparison import Side, history
+from oddspan.core.text import clipped
 from oddspan.report.grids import places, rounded_rows
-from oddspan.report.page import clipped
 from oddspan.report.tables import Table
 
 MOST_LINES = 8

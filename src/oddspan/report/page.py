@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from oddspan.core.errors import counted
 from oddspan.core.files import replacing
+from oddspan.core.text import clipped
 from oddspan.core.version import __version__
 from oddspan.explainers.wording import numbers
 
@@ -19,14 +20,6 @@ MOST_BYTES = 9_800_000
 """No page is larger. Its curves get the room that its scripts and tables leave."""
 
 _JSON: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
-_PRINTABLE = dict.fromkeys([*range(32), *range(127, 160), *range(0xD800, 0xE000)], " ")
-
-
-def clipped(text: str, most: int = 80) -> str:
-    """Users' text on one line, of at most ``most`` characters. Long names differ at either end."""
-    if len(text) > most:
-        text = f"{text[: most // 2]}…{text[most // 2 + 1 - most :]}"
-    return text.translate(_PRINTABLE)
 
 
 def render(template: str, **context: Any) -> str:

@@ -1,13 +1,14 @@
 """The jobs behind each cell of the heat map, and drawings of as many as the page has room for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from oddspan.bench.pictures import MOST_CHANNELS, Picture
+from oddspan.bench.pictures import MOST_CHANNELS, Curve, Picture
 from oddspan.bench.run import Run
+from oddspan.core.text import clipped
 from oddspan.prepare.thinning import extremes
 from oddspan.report.curves import (
     COARSE_POINT_BYTES,
@@ -18,7 +19,7 @@ from oddspan.report.curves import (
     pack_coarsely,
 )
 from oddspan.report.grids import Grid, places, rounded_rows
-from oddspan.report.page import clipped, json_bytes
+from oddspan.report.page import json_bytes
 from oddspan.report.tables import BESIDE_HEADLINE
 
 MOST_LISTED = 10_000
@@ -70,12 +71,13 @@ class Signals:
 
         axes: dict[int, TimeAxis] = {}
         drawn: dict[str, Any] = {"signals": {}, "found": {}}
-        for row, number in numbers.items():
-            if (picture := self._run.picture(jobs["job"].iat[row])) is None:
+        pictures = self._run.pictures(jobs["job"][numbers.index])
+        for (row, number), picture in zip(numbers.items(), pictures, strict=True):
+            if picture is None:
                 continue
             new = {}
             if number not in axes:
-                axes[number] = TimeAxis.of(next(iter(picture.channels.values())).index)
+                axes[number] = TimeAxis.of(next(iter(picture.channels.values())).times)
                 new = {number: _signal(picture, axes[number], for_a_signal)}
             found = {row: {"signal": number} | _found(picture, axes[number], for_a_job)}
             if (room := room - json_bytes(new) - json_bytes(found)) < 0:
@@ -88,34 +90,35 @@ class Signals:
 def _signal(picture: Picture, axis: TimeAxis, room: float) -> dict[str, Any]:
     points = int((room - 3 * CURVE_BYTES) / COARSE_POINT_BYTES)
     lanes = np.clip(points // _POINTS_FOR_A_LANE, 1, MOST_CHANNELS)
-    channels = list(picture.channels.values())[:lanes]
+    channels = list(picture.channels.items())[:lanes]
     each = max(points // len(channels) - int(2 * CURVE_BYTES / COARSE_POINT_BYTES), _FEWEST_POINTS)
     return {
-        "axis": axis.pack(axis.places(channels[0].index)),
-        "truth": _spans(picture.truth.sort_values("start"), axis, MOST_SPANS),
-        "lanes": [[clipped(str(one.name)), _curve(one, axis, each)] for one in channels],
+        "axis": axis.pack(axis.places(channels[0][1].times)),
+        "truth": _spans(picture.true_edges, axis, MOST_SPANS),
+        "lanes": [[clipped(name), _curve(curve, axis, each)] for name, curve in channels],
     }
 
 
 def _found(picture: Picture, axis: TimeAxis, room: float) -> dict[str, Any]:
     points = int((room - 3 * CURVE_BYTES) / COARSE_POINT_BYTES)
-    found = {"events": _spans(picture.events, axis, np.clip(points // 4, 50, MOST_SPANS))}
-    points -= min(len(picture.events), points // 4)
-    if points >= _FEWEST_POINTS and len(picture.scores):
-        threshold = picture.scores["threshold"]
-        of_threshold = 0 if threshold.nunique(dropna=False) == 1 else points // 4
-        found["scores"] = _curve(picture.scores["score"], axis, points - of_threshold)
-        found["threshold"] = _curve(threshold, axis, of_threshold)
+    events = picture.event_edges
+    found = {"events": _spans(events, axis, min(max(points // 4, 50), MOST_SPANS))}
+    points -= min(len(events["start"]), points // 4)
+    if points >= _FEWEST_POINTS and len(line := picture.threshold.values):
+        of_threshold = 0 if (line == line[0]).all() else points // 4
+        found["scores"] = _curve(picture.scores, axis, points - of_threshold)
+        found["threshold"] = _curve(picture.threshold, axis, of_threshold)
     return found
 
 
-def _curve(line: pd.Series, axis: TimeAxis, points: int) -> Any:
-    values = line.to_numpy(dtype=float)
+def _curve(curve: Curve, axis: TimeAxis, points: int) -> Any:
+    times, values = curve
     rows = extremes(values, points)
-    return {"x": pack_coarsely(axis.places(line.index)[rows]), "y": pack_coarsely(values[rows])}
+    return {"x": pack_coarsely(axis.places(times)[rows]), "y": pack_coarsely(values[rows])}
 
 
-def _spans(events: pd.DataFrame, axis: TimeAxis, most: int) -> Any:
+def _spans(edges: Mapping[str, pd.Index], axis: TimeAxis, most: int) -> Any:
     """How many ranges there are, and their edges."""
-    edges = fewer_spans(axis.places(events["start"]), axis.places(events["end"]), most)
-    return len(events), pack_coarsely(edges.ravel())
+    starts, ends = axis.places(edges["start"]), axis.places(edges["end"])
+    order = starts.argsort(kind="stable")
+    return len(order), pack_coarsely(fewer_spans(starts[order], ends[order], most).ravel())

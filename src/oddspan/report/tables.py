@@ -8,15 +8,15 @@ import pandas as pd
 from oddspan.bench.run import Run
 from oddspan.bench.suites import SUITES
 from oddspan.core.errors import listed
+from oddspan.core.text import clipped
 from oddspan.report import labels
-from oddspan.report.page import clipped
 
 BASELINES = ("zscore", "random", "always")
 BESIDE_HEADLINE = ("normal_flagged", "weighted_f1")
 """Overlap F1 rewards flagging everything, so these two always stand beside it."""
 
 _SCORE = ("score", "score_low", "score_high")
-_OF_EXPLAINERS = (
+OF_EXPLAINERS = (
     *("hit_rate_100", "hit_rate_150", "ndcg_100", "ndcg_150"),
     *("ed1_f1", "ed2_f1", "conciseness", "ed1_stability", "ed2_concordance", "explained"),
 )
@@ -63,20 +63,25 @@ class Table:
 
     def _texts(self, key: str) -> list[str]:
         if key == "interval":
-            ends = zip(self.frame["score_low"], self.frame["score_high"], strict=True)
-            return [labels.UNDEFINED if pd.isna(a) else f"{a:.3f} to {b:.3f}" for a, b in ends]
+            return [text or labels.UNDEFINED for text in intervals(self.frame)]
         if self.is_text(key):
             return [clipped(str(name), 120) for name in self.frame[key].fillna("")]
         return [labels.written(key, value) for value in self.frame[key]]
+
+
+def intervals(board: pd.DataFrame) -> list[str | None]:
+    """Each score's interval as text, where it has one."""
+    ends = zip(board["score_low"], board["score_high"], strict=True)
+    return [None if pd.isna(low) else f"{low:.3f} to {high:.3f}" for low, high in ends]
 
 
 def caveats(run: Run) -> list[str]:
     """What a reader of any of the run's tables must know."""
     present = {name.partition("[")[0] for name in run.coverage["dataset"]}
     absent = [name for name in SUITES[run.suite].datasets if name not in present]
-    return [f"Datasets of the suite not in this run: {listed(absent, 20)}."] * bool(
-        absent
-    ) + run.notes
+    if not absent:
+        return run.notes
+    return [f"Datasets of the suite not in this run: {listed(absent, 20)}.", *run.notes]
 
 
 def figure_keys(run: Run) -> list[str]:
@@ -113,7 +118,7 @@ def datasets(run: Run) -> Table:
 
 def explainers(run: Run) -> Table:
     board = run.explainer_leaderboard.rename(columns={"pipeline": "explainer"})
-    keys = ["dataset", "explainer", *_SCORE, *_OF_EXPLAINERS]
+    keys = ["dataset", "explainer", *_SCORE, *OF_EXPLAINERS]
     keys += ["p_vs_best", "anomalies", "failure_rate", "seconds"]
     notes = ["The score is HitRate@100% where the causes are known, and ED1 F1 elsewhere."]
     return Table.of("Explainers", board, keys, notes + caveats(run))
@@ -123,7 +128,7 @@ def explainers_by_type(run: Run) -> Table:
     table = run.explanations_by_type.rename(columns={"pipeline": "explainer"})
     if len(table):
         table = table[table["type"] != "all"].sort_values(["dataset", "type"], kind="stable")
-    keys = ["dataset", "type", "explainer", "anomalies", *_OF_EXPLAINERS]
+    keys = ["dataset", "type", "explainer", "anomalies", *OF_EXPLAINERS]
     return Table.of("Explainers by anomaly type", table, keys)
 
 
