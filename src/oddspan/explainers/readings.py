@@ -12,7 +12,11 @@ def present(readings: Floats) -> Floats:
 
 def usual_range(readings: Floats) -> tuple[float, float]:
     """The range of the readings without the lowest and the highest 1%."""
-    ordered = np.sort(readings)
+    return trimmed_range(np.sort(readings))
+
+
+def trimmed_range(ordered: Floats) -> tuple[float, float]:
+    """The ``usual_range`` of sorted readings."""
     cut = len(ordered) // 100
     return float(ordered[cut]), float(ordered[-1 - cut])
 

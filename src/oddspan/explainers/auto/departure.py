@@ -1,13 +1,14 @@
 """How one quantity leaves its normal values: the best cut, and whether it is more than chance."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oddspan.core.types import Floats
-from oddspan.explainers.readings import present, usual_range
+from oddspan.explainers.readings import present, trimmed_range
 from oddspan.explainers.rules import Intervals
 from oddspan.explainers.wording import roundings
 
@@ -63,14 +64,13 @@ class Departure:
         return ((self.cut, math.inf),) if self.sign > 0 else ((-math.inf, self.cut),)
 
 
-def departures(normal: Floats, rows: Floats) -> list[Departure]:
-    """The upward and the downward departure, where there is one, the better first."""
+def departures(normal: Floats, rows: Floats, signs: Sequence[int] = (1, -1)) -> list[Departure]:
+    """The upward (1) and the downward (-1) departure, where there is one, the better first."""
     normal, rows = np.sort(present(normal)), np.sort(present(rows))
     if not (len(normal) and len(rows)):
         return []
-    both = [_upward(normal, rows, 1), _upward(-normal[::-1], -rows[::-1], -1)]
-    both = [found for found in both if found.caught]
-    return sorted(both, key=lambda found: (found.clear, found.support), reverse=True)
+    sides = (_upward(sign * normal[::sign], sign * rows[::sign], sign) for sign in signs)
+    return sorted(filter(None, sides), key=lambda found: (found.clear, found.support), reverse=True)
 
 
 def both_ways(found: list[Departure]) -> bool:
@@ -78,17 +78,19 @@ def both_ways(found: list[Departure]) -> bool:
     return len(found) > 1 and found[1].clear and found[0].sign * (found[0].cut - found[1].cut) > 0
 
 
-def _upward(every: Floats, rows: Floats, sign: int) -> Departure:
+def _upward(every: Floats, rows: Floats, sign: int) -> Departure | None:
     """From sorted values, which were multiplied by ``sign``."""
     normal = _without_alike(every, rows)
     centre = _median(normal)
-    spread = float(np.abs(normal - centre).mean())
     spike = rows[-1] - centre > _SPIKE * (normal[-1] - centre)
     cut = _best_cut(normal, rows, spike)
     caught, false = (int(_count_from(part, cut)) for part in (rows, normal))
-    distance = _median(rows[-max(caught, 1) :]) - centre
+    if not caught:
+        return None
+    spread = float(np.abs(normal - centre).mean())
+    distance = _median(rows[-caught:]) - centre
     lasting = _f1(caught, false, len(rows)) >= _LASTING and distance > _FAR * spread
-    low, high = sorted(sign * edge for edge in usual_range(normal))
+    low, high = sorted(sign * edge for edge in trimmed_range(normal))
     return Departure(
         sign=sign,
         cut=sign * cut,
@@ -121,13 +123,13 @@ def _best_cut(normal: Floats, rows: Floats, spike: bool) -> float:
     if not scores.any():
         return math.inf
     lowest = float(rows[scores.argmax()])
-    below = float(normal[np.searchsorted(normal, lowest) - 1])
+    below = float(normal[normal.searchsorted(lowest) - 1])
     middle, margin = (below + lowest) / 2, (lowest - below) / 4
     cuts = roundings(middle)
     # A round cut keeps clear of both sides of a wide gap, but may leave a tight one.
     near = np.abs(cuts - middle) <= max(margin, (lowest - _median(normal)) / 20)
-    between = np.searchsorted(rows, cuts) == np.searchsorted(rows, cuts, "right")
-    between &= np.searchsorted(normal, cuts) == np.searchsorted(normal, cuts, "right")
+    between = rows.searchsorted(cuts) == rows.searchsorted(cuts, "right")
+    between &= normal.searchsorted(cuts) == normal.searchsorted(cuts, "right")
     good = near & between & (f1(cuts, most_false) >= scores.max() - _ROUNDING_LOSS)
     return float(cuts[good.argmax()]) if good.any() else lowest
 
@@ -147,7 +149,7 @@ def _without_alike(normal: Floats, rows: Floats) -> Floats:
     """
     centre = _median(normal)
     gap = _median(rows) - centre
-    kept = int(np.searchsorted(normal, centre + gap / 4, "right"))
+    kept = int(normal.searchsorted(centre + gap / 4, "right"))
     if gap <= 0 or kept < (1 - _MOST_ALIKE) * len(normal):
         return normal
     apart = normal[kept - 1 - kept // 20] - centre < gap / 10

@@ -65,7 +65,7 @@ def change(scene: Scene, column: int) -> Finding | None:
     odd, usual = (np.abs(steps) * scene.units[column] for steps in scene.changes(1, column))
     name, pace = scene.names[column], _pace(scene, column)
     sign = -1 if pace < 0 else 1
-    found = next((side for side in departures(usual, odd) if side.sign == sign), None)
+    found = next(iter(departures(usual, odd, [sign])), None)
     if found is None:
         return None
     if pace:
