@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 from recorded import each_case
 
-from oddspan.core.events import flags_of, spans_of
+from oddspan.core.events import flags_of, spans_of, typed_ranges
 from oddspan.metrics.case import Case
 from oddspan.metrics.catalog import compute
 from oddspan.metrics.range_curve import THRESHOLD_COUNT, RangeCurve
-from oddspan.metrics.ranges import LEVELS, RangeScoring, delays, typed_ranges
-from oddspan.metrics.tally import pool, read_metric, tally, types_of
+from oddspan.metrics.ranges import LEVELS, RangeScoring, delays
+from oddspan.metrics.tally import pool, read_metric, tally
 
 
 def labels_of(period):
@@ -38,12 +38,11 @@ def test_levels_match_exathlon_outside_its_defects(case):
         )
         for p in case["periods"]
     )
+    kinds = [key.partition(":")[2] or "global" for key in sums if key.startswith("real_ranges")]
     for level in ("ad2", "ad3") if case["quirks"]["touching"] else LEVELS:
         expected = case["expected"][level]
         assert read_metric(f"{level}_precision", sums) == pytest.approx(expected["precision"])
-        for measure, key in itertools.product(
-            ["recall", "f1"], ["global", *map(str, types_of(sums))]
-        ):
+        for measure, key in itertools.product(["recall", "f1"], kinds):
             if expected["recall"][key] != "nan":
                 found = read_metric(f"{level}_{measure}", sums, kind_of(key))
                 assert found == pytest.approx(expected[measure][key], abs=1e-9)

@@ -35,15 +35,8 @@ def explain(
     file, or of the default detector if none is given. ``settings`` go to the method or the reader.
     """
     read = take_read_options(settings)
-    explainer = explainer_of(method, settings)
+    explainer = EXPLAINERS.make(method).with_settings(settings)
     return explain_with(explainer, read_series(data, read), start, end, train, model, read)
-
-
-def explainer_of(method: str | type[Explainer] | Explainer, settings: dict[str, Any]) -> Explainer:
-    """The explainer for a name, a class or an instance, with the settings applied."""
-    if isinstance(method, Explainer):
-        return type(method)(**method.settings | settings) if settings else method
-    return (method if isinstance(method, type) else EXPLAINERS.get(str(method)))(**settings)
 
 
 def explain_with(
@@ -56,7 +49,7 @@ def explain_with(
     read: ReadOptions,
 ) -> Explanation:
     """Explain a range of a series that has been read."""
-    ordered = _in_time_order(series)
+    ordered = series.in_time_order()
     span = _span(ordered.times, start, end, read)
     training = read_training(train, read)
     if model is not None or explainer.needs_scorer:
@@ -65,7 +58,7 @@ def explain_with(
     channels = model.channels if model else (training or [series])[0].channels
     reference = model.reference if model else None
     if training:
-        parts = [_in_time_order(part).select(channels).values for part in training]
+        parts = [part.in_time_order().select(channels).values for part in training]
         reference = np.concatenate(parts)
     values, scorer = ordered.select(channels).values, model.scorer if model else None
     return explain_events(explainer, values, span, channels, reference, scorer)[0]
@@ -77,12 +70,6 @@ def _fitted(given: Any, series: Series, training: list[Series]) -> Model:
     if not isinstance(model, Model):
         raise InputError("model must come from oddspan.fit or oddspan.load, or be a model's path.")
     return model if model.fitted is not None else copy.deepcopy(model).fit_on(series, training)
-
-
-def _in_time_order(series: Series) -> Series:
-    if series.times.is_monotonic_increasing:
-        return series
-    return series.take(np.argsort(series.times, kind="stable"))
 
 
 def _span(times: pd.Index, start: Any, end: Any, read: ReadOptions) -> Spans:

@@ -1,16 +1,14 @@
 """``oddspan data``"""
 
-import dataclasses
 import inspect
-import sys
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
 import typer
 
 from oddspan.cli.options import Format, split_names, with_read_options
+from oddspan.cli.output import print_notes, print_records, print_rows
 from oddspan.core.errors import InputError
 from oddspan.io import ReadOptions
 
@@ -48,15 +46,15 @@ def list_datasets(
 
     if names:
         chosen = find_present(names, data)
-        _print_rows([(dataset.name, name) for dataset in chosen for name in dataset.files()])
+        print_rows([(dataset.name, name) for dataset in chosen for name in dataset.files()])
         return
-    _note(f"Data folder: {data_folder(data)}")
+    print_notes([f"Data folder: {data_folder(data)}"])
     rows = [("dataset", "signals", "about")]
     for name in DATASETS.names():
         dataset = find(name, data)
         about = inspect.cleandoc(type(dataset).__doc__ or "").partition("\n")[0]
         rows.append((name, dataset.coverage(len(dataset.files())), about))
-    _print_rows(rows)
+    print_rows(rows)
 
 
 @app.command()
@@ -83,7 +81,8 @@ def fetch(
     from oddspan.datasets.fetching import fetch as fetching
     from oddspan.datasets.lookup import data_folder
 
-    fetching.fetch(names, data_folder(data), _note, split_names(apps) or ())
+    chosen = split_names(apps) or ()
+    fetching.fetch(names, data_folder(data), lambda note: print_notes([note]), chosen)
 
 
 @app.command()
@@ -97,7 +96,7 @@ def check(
         ),
     ] = None,
     data: DataFolder = None,
-    format: Annotated[Format, typer.Option(help="How to print the findings.")] = Format.TABLE,
+    layout: Annotated[Format, typer.Option("--format", help="How to print them.")] = Format.TABLE,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a finding.")] = False,
 ) -> None:
     """Report duplicates, labels out of range, and anomalous or constant training parts.
@@ -110,16 +109,14 @@ def check(
     """
     import pandas as pd
 
-    from oddspan import io
     from oddspan.datasets import check as checking
     from oddspan.datasets.folder import Folder
     from oddspan.datasets.lookup import DATASETS, data_folder, find, find_present
 
     if names:
-        given = {key: value for key, value in dataclasses.asdict(read).items() if value is not None}
         chosen = [
-            find(str(dataset.folder), options=given) if isinstance(dataset, Folder) else dataset
-            for dataset in find_present(names, data)
+            find(str(found.folder), options=read.given) if isinstance(found, Folder) else found
+            for found in find_present(names, data)
         ]
     else:
         every = (find(name, data) for name in DATASETS.names())
@@ -129,25 +126,12 @@ def check(
         raise InputError(f"No dataset is in {data_folder(data)}. See `oddspan data fetch --help`.")
 
     findings = checking.check(sources)
-    table = pd.DataFrame(findings, columns=list(checking.Finding._fields))
-    if format is Format.CSV:
-        io.write_csv(table, sys.stdout)
-    elif format is Format.JSON:
-        print(io.to_json(table))
+    if layout is not Format.TABLE:
+        print_records(pd.DataFrame(findings, columns=list(checking.Finding._fields)), layout)
     elif findings:
-        _print_rows([checking.Finding._fields, *findings])
+        print_rows([checking.Finding._fields, *findings])
     counts = Counter(finding.problem for finding in findings)
     found = ", ".join(f"{problem} ({count:,})" for problem, count in counts.most_common())
-    _note(f"Signals checked: {len(sources):,}. Found: {found or 'nothing'}.")
+    print_notes([f"Signals checked: {len(sources):,}. Found: {found or 'nothing'}."])
     if strict and findings:
         raise typer.Exit(1)
-
-
-def _note(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
-def _print_rows(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -10,6 +10,7 @@ import typer
 
 from oddspan import io
 from oddspan.cli.options import DataFile, Format, split_names, with_read_options
+from oddspan.cli.output import print_rows
 from oddspan.core.errors import InputError
 from oddspan.io import ReadOptions
 
@@ -90,6 +91,5 @@ def _print(figures: dict[str, float], layout: Format) -> None:
         for name, value in defined.items():
             print(f"{name},{'' if value is None else value}")
     else:
-        width = max(map(len, figures), default=0)
-        for name, value in defined.items():
-            print(name.ljust(width), "undefined" if value is None else f"{value:.4f}", sep="  ")
+        texts = ("undefined" if value is None else f"{value:.4f}" for value in defined.values())
+        print_rows(list(zip(defined, texts, strict=True)))

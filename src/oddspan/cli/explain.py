@@ -1,7 +1,6 @@
 """``oddspan explain``"""
 
 import json
-import sys
 from typing import Annotated
 
 import typer
@@ -17,7 +16,8 @@ from oddspan.cli.options import (
     parse_settings,
     with_read_options,
 )
-from oddspan.cli.output import PRINTABLE, print_notes
+from oddspan.cli.output import print_notes, print_records, print_rows
+from oddspan.core.text import printable
 from oddspan.io import ReadOptions
 
 _SHOWN = 10
@@ -51,11 +51,12 @@ def explain(
       oddspan explain today.csv --start 1200 --end 1260 --train last_week.csv --format json
       oddspan explain today.csv --start 1200 --end 1260 --method lime --model week.oddspan
     """
-    from oddspan.api.explain import explain_with, explainer_of
+    from oddspan.api.explain import explain_with
     from oddspan.cli.models import saved_model
+    from oddspan.explainers import EXPLAINERS
     from oddspan.pipeline.model import Model
 
-    explainer = explainer_of(method, parse_settings(settings))
+    explainer = EXPLAINERS.make(method).with_settings(parse_settings(settings))
     chosen = saved_model(model, detector, None, None) if model else detector and Model(detector)
     series = io.read_series(file, read)
     why = explain_with(explainer, series, start, end, train, chosen or None, read)
@@ -73,10 +74,10 @@ def explain(
         print(json.dumps(answer, indent=2))
     elif layout is Format.CSV:
         table = ranked.rename_axis("channel").reset_index()
-        io.write_csv(table.assign(used=table["channel"].isin(why.channels)), sys.stdout)
+        print_records(table.assign(used=table["channel"].isin(why.channels)), layout)
     else:
-        rows = [f"{weight:10.3g}  {name}" for name, weight in ranked[:_SHOWN].items()]
+        print(printable(str(why)), end="\n\n")
+        rows = [(f"{weight:.3g}", name) for name, weight in ranked[:_SHOWN].items()]
+        print_rows([("importance", "channel"), *rows], right_aligned=[0])
         if len(ranked) > _SHOWN:
-            rows.append(f"and {len(ranked) - _SHOWN:,} more; --format csv lists them all")
-        for line in [str(why), "", "importance  channel", *rows]:
-            print(line.translate(PRINTABLE))
+            print(f"and {len(ranked) - _SHOWN:,} more; --format csv lists them all")

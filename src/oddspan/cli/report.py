@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from oddspan import io
 from oddspan.cli.options import split_names
 from oddspan.core.errors import InputError
-from oddspan.core.files import replacing
+from oddspan.core.files import check_outputs, replacing
 
 
 class Layout(StrEnum):
@@ -68,7 +67,7 @@ def report(
     from oddspan.report.tables import EXPORTED
 
     stored = [run / name for run in runs for name in (STORE_NAME, "results.csv")]
-    io.check_outputs([out], [*runs, *stored])
+    check_outputs([out], [*runs, *stored])
     layout = layout or _BY_SUFFIX.get(out.suffix.lower() if out else "", Layout.HTML)
     if layout is Layout.HTML:
         if table:

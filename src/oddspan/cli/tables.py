@@ -4,30 +4,20 @@ import pandas as pd
 
 from oddspan.bench.run import Run
 from oddspan.bench.suites import SUITES
-from oddspan.cli.output import PRINTABLE
+from oddspan.cli.output import print_rows
 from oddspan.metrics.catalog import OF_SCORES
-
-_OF_RANKINGS = ("hit_rate_100", "hit_rate_150", "ndcg_100", "ndcg_150")
-_OF_RULES = ("conciseness", "ed1_f1", "ed1_stability", "ed2_f1", "ed2_concordance", "explained")
+from oddspan.report.tables import OF_EXPLAINERS, intervals
 
 
 def print_table(title: str, table: pd.DataFrame, undefined: str = "undefined") -> None:
     """A titled table, without the columns that are undefined throughout."""
     if table.empty:
         return
-    shown = (
-        table.dropna(axis=1, how="all")
-        .map(_cell, na_action="ignore")
-        .astype(object)
-        .fillna(undefined)
-    )
-    columns = [[_cell(name), *shown[name]] for name in shown]
-    sides = [str.rjust if table[name].dtype.kind in "iuf" else str.ljust for name in shown]
-    widths = [max(map(len, column)) for column in columns]
+    shown = table.dropna(axis=1, how="all")
+    rows = [[_cell(value, undefined) for value in row] for row in shown.itertuples(index=False)]
+    numeric = [place for place, dtype in enumerate(shown.dtypes) if dtype.kind in "iuf"]
     print(title)
-    for row in zip(*columns, strict=True):
-        cells = (side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True))
-        print("  ".join(cells).rstrip())
+    print_rows([list(shown), *rows], right_aligned=numeric)
     print()
 
 
@@ -40,7 +30,7 @@ def print_run(run: Run) -> None:
         _print_types(run)
     if len(run.explainer_leaderboard):
         names = ["dataset", "pipeline", "anomalies", "score", "95% interval"]
-        names += [*_OF_RANKINGS, *_OF_RULES, "failure_rate", "seconds"]
+        names += [*OF_EXPLAINERS, "failure_rate", "seconds"]
         table = _with_interval(run.explainer_leaderboard).reindex(columns=names)
         print_table("Explainers; score = hit_rate_100 where causes are known, else ed1_f1", table)
 
@@ -68,12 +58,10 @@ def _print_types(run: Run) -> None:
 
 
 def _with_interval(board: pd.DataFrame) -> pd.DataFrame:
-    ends = zip(board["score_low"], board["score_high"], strict=True)
-    texts = [None if pd.isna(low) else f"{low:.3f} to {high:.3f}" for low, high in ends]
-    return board.assign(**{"95% interval": texts})
+    return board.assign(**{"95% interval": intervals(board)})
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}"
-    return str(value).translate(PRINTABLE)
+def _cell(value: object, undefined: str) -> str:
+    if pd.isna(value):
+        return undefined
+    return f"{value:.3f}" if isinstance(value, float) else str(value)

@@ -3,7 +3,7 @@
 import functools
 import typing
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
 from annotated_types import Ge, Gt, Le
 
@@ -47,6 +47,10 @@ class Component:
     def settings(self) -> dict[str, Any]:
         """The value of each setting, defaults included."""
         return {name: getattr(self, name) for name in self.setting_types()}
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """A new, unfitted component with these settings changed. With no changes, this one."""
+        return type(self)(**self.settings | dict(changes)) if changes else self
 
     def state(self) -> State:
         """What was learned, as arrays and JSON values."""

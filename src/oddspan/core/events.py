@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from oddspan.core.ticks import ticks_of
 from oddspan.core.types import Bools, Floats, Ints, Spans
 
 
@@ -10,6 +11,19 @@ def spans_of(flags: Bools) -> Spans:
     """The maximal runs of true rows."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return edges.astype(np.int64).reshape(-1, 2)
+
+
+def typed_ranges(labels: Ints) -> tuple[Spans, Ints]:
+    """The maximal runs of one non-zero label, and the label of each."""
+    edges = np.flatnonzero(np.diff(labels, prepend=0, append=0))
+    runs = np.column_stack([edges[:-1], edges[1:]])
+    types = labels[edges[:-1]]
+    return runs[types != 0], types[types != 0]
+
+
+def padded_runs(flags: Bools, padding: int) -> Spans:
+    """Each run of flags, widened on both sides. Widened runs may overlap."""
+    return np.clip(spans_of(flags) + np.array([-padding, padding]), 0, len(flags))
 
 
 def flags_of(spans: Spans, rows: int) -> Bools:
@@ -36,9 +50,9 @@ def times_to_spans(ordered_times: pd.Index, events: pd.DataFrame) -> Spans:
     """The rows of each event in a table. An event that holds no row gives an empty span."""
     if events.empty:
         return np.empty((0, 2), dtype=np.int64)
-    starts = _comparable(ordered_times, events["start"])
-    ends = _comparable(ordered_times, events["end"])
-    times = _comparable(ordered_times, ordered_times)
+    times, starts, ends = (
+        ticks_of(pd.Index(part)) for part in (ordered_times, events["start"], events["end"])
+    )
     return np.column_stack(
         [times.searchsorted(starts, side="left"), times.searchsorted(ends, side="right")]
     ).astype(np.int64)
@@ -55,9 +69,3 @@ def labels_of(times: pd.Index, events: pd.DataFrame) -> Ints:
     for (start, stop), kind in zip(times_to_spans(times[order], events), types, strict=True):
         labels[order[start:stop]] = kind
     return labels
-
-
-def _comparable(like: pd.Index, times: pd.Index | pd.Series) -> pd.Index:
-    # pandas refuses to search datetimes for values of a finer unit.
-    index = pd.Index(times)
-    return index.as_unit("ns") if isinstance(like, pd.DatetimeIndex) else index

@@ -1,11 +1,12 @@
 """Finding a class by its short name, by entry point, or as ``module:Class``."""
 
+import copy
 import functools
 import importlib
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from oddspan.core.errors import InputError, unknown_name
 
@@ -15,7 +16,7 @@ T = TypeVar("T")
 class Registry(Generic[T]):
     """The classes of one kind. A class is imported only when it is asked for."""
 
-    def __init__(self, kind: str, base: type, builtin: Mapping[str, str]) -> None:
+    def __init__(self, kind: str, base: Any, builtin: Mapping[str, str]) -> None:
         self.kind = kind
         self.base = base
         self.builtin = dict(builtin)
@@ -43,6 +44,16 @@ class Registry(Generic[T]):
             raise InputError(f"{name} is not a subclass of oddspan.{self.base.__name__}.")
         return found
 
+    def make(self, choice: str | type[T] | T) -> T:
+        """A new instance from a name or a class, or a copy of the instance given."""
+        found = self.get(choice) if isinstance(choice, str) else choice
+        if isinstance(found, type) and issubclass(found, self.base):
+            return found()
+        if isinstance(found, self.base):
+            return copy.deepcopy(found)
+        kind = self.base.__name__
+        raise InputError(f"The {self.kind} is a name or an oddspan.{kind}, not {choice!r}.")
+
     def name_of(self, cls: type) -> str:
         """The short name of a class if it has one, else ``module:Class``."""
         address = f"{cls.__module__}:{cls.__qualname__}"
@@ -60,5 +71,5 @@ def import_object(address: str) -> object:
         sys.path.append(str(folder))
     try:
         return functools.reduce(getattr, attribute.split("."), importlib.import_module(module_name))
-    except (ModuleNotFoundError, AttributeError, SyntaxError, ValueError) as error:
+    except (ModuleNotFoundError, AttributeError, SyntaxError, TypeError, ValueError) as error:
         raise InputError(f"Cannot import {address}: {error}.") from error

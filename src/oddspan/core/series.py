@@ -32,10 +32,22 @@ class Series:
         """The given rows."""
         return replace(self, values=self.values[rows], times=self.times[rows])
 
+    def in_time_order(self) -> Series:
+        """The rows by time. Those of one time keep their order."""
+        if self.times.is_monotonic_increasing:
+            return self
+        return self.take(self.times.argsort(kind="stable"))
+
     def select(self, channels: tuple[str, ...]) -> Series:
-        """The named channels, in the order given."""
+        """The named channels, in the order given. Where only one side has names, by position."""
         if channels == self.channels:
             return self
+        if len(channels) == len(self.channels) and any(
+            all(map(str.isdecimal, bare)) and not any(map(str.isdecimal, named))
+            for bare, named in ((channels, self.channels), (self.channels, channels))
+        ):
+            note = f"Matched {listed(self.channels)} to {listed(channels)} by position."
+            return replace(self, channels=channels, notes=(*self.notes, note))
         position = {name: column for column, name in enumerate(self.channels)}
         absent = [repr(name) for name in channels if name not in position]
         if absent:
@@ -43,5 +55,6 @@ class Series:
                 f"The data lacks the column {listed(absent)}, which the training data has. "
                 f"Its numeric columns are: {listed(self.channels)}."
             )
-        columns = [position[name] for name in channels]
-        return replace(self, values=self.values[:, columns], channels=channels)
+        columns = [position.pop(name) for name in channels]
+        extra = (f"Skipped {listed(position)}: not in the training data.",) if position else ()
+        return Series(self.values[:, columns], channels, self.times, self.notes + extra)

@@ -23,6 +23,8 @@ from oddspan.core.types import Ints
 
 Files: TypeAlias = tuple[Path, ...]
 
+FETCH_ADVICE = "Download it with: oddspan data fetch {name}"
+
 # What parsers raise for a file that is cut short or in another format.
 _MALFORMED = (ValueError, LookupError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error)
 

@@ -12,6 +12,7 @@ from oddspan.core.events import times_to_spans
 from oddspan.core.progress import progress
 from oddspan.core.series import Series
 from oddspan.datasets.base import Signal, SignalSource, load_group
+from oddspan.explainers.readings import extents_of
 
 _Flaws: TypeAlias = Iterator[tuple[str, str]]
 
@@ -92,9 +93,6 @@ def _label_flaws(signal: Signal) -> _Flaws:
 def _training_flaws(signal: Signal) -> _Flaws:
     if signal.train_anomalies:
         yield "anomaly in training", f"training rows labelled anomalous: {signal.train_anomalies:,}"
-    if signal.train:
-        lowest = np.fmin.reduce([np.fmin.reduce(part.values) for part in signal.train])
-        highest = np.fmax.reduce([np.fmax.reduce(part.values) for part in signal.train])
-        if not (highest > lowest).any():
-            rows = sum(map(len, signal.train))
-            yield "constant training part", f"no channel varies in its {rows:,} rows"
+    rows = sum(map(len, signal.train))
+    if rows and not extents_of(*(part.values for part in signal.train)).any():
+        yield "constant training part", f"no channel varies in its {rows:,} rows"

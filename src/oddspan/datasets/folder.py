@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan import io
-from oddspan.core.errors import InputError, unknown_name
+from oddspan.core.errors import InputError
 from oddspan.core.events import labels_of
 from oddspan.core.series import Series
 from oddspan.datasets.base import Dataset, Files, Signal
@@ -45,11 +44,7 @@ class Folder(Dataset):
     def __init__(self, data_dir: Path, **settings: Any) -> None:
         super().__init__(data_dir, **settings)
         self.name = data_dir.name
-        valid = [field.name for field in fields(io.ReadOptions)]
-        for option in self.options:
-            if option not in valid:
-                raise unknown_name("reading option", option, valid)
-        self._reading = io.ReadOptions(**self.options)
+        self._reading = io.ReadOptions.of(self.options)
 
     def files(self) -> dict[str, Files]:
         inner = [path for path in self.folder.glob("*/") if path.name.lower() in _ROLES]

@@ -10,17 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddspan.datasets.base import Dataset, Files, Signal
+from oddspan.datasets.base import FETCH_ADVICE, Dataset, Files, Signal
 from oddspan.datasets.tables import read_columns, series_of, truth_from_labels, truth_of
 
 # NASA's and UCR's files hold no times. Orion counts them from this Unix second.
 _FIRST_TIME = 1_222_819_200
-_FETCH = "Download it with: oddspan data fetch {name}"
 
 
 class _Nasa(Dataset):
     folder_name = "nasa"
-    how_to_get = _FETCH
+    how_to_get = FETCH_ADVICE
     STEP: ClassVar[int] = 21_600
     # Upstream labels this channel twice, differently, and OrionBench leaves it out.
     LEFT_OUT: ClassVar[str] = "P-2"
@@ -75,7 +74,7 @@ class Ucr(Dataset):
     name = "UCR"
     size = 250
     folder_name = "ucr"
-    how_to_get = _FETCH
+    how_to_get = FETCH_ADVICE
     STEP: ClassVar[int] = 300
     FILE_NAME: ClassVar[re.Pattern[str]] = re.compile(
         r"(\d+)_UCR_Anomaly_(.+)_(\d+)_(\d+)_(\d+)\.txt"
@@ -108,7 +107,7 @@ class Ucr(Dataset):
 
 class _Nab(Dataset):
     folder_name = "nab"
-    how_to_get = _FETCH
+    how_to_get = FETCH_ADVICE
     LEFT_OUT: ClassVar[str] = "exchange-4_cpc_results"
 
     def files(self) -> dict[str, Files]:

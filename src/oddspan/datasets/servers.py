@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from oddspan.datasets.base import Dataset, Files, Signal
+from oddspan.datasets.base import FETCH_ADVICE, Dataset, Files, Signal
 from oddspan.datasets.tables import read_numbers, series_of, truth_from_labels
 
 
@@ -52,7 +52,7 @@ class Smd(_Servers):
     name = "SMD"
     size = 28
     folder_name = "smd"
-    how_to_get = "Download it with: oddspan data fetch {name}"
+    how_to_get = FETCH_ADVICE
     END_INCLUDED = False
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from pyarrow import csv
 
-from oddspan.core.events import spans_to_times
+from oddspan.core.events import spans_to_times, typed_ranges
 from oddspan.core.series import Series
 from oddspan.core.types import Floats, Ints
 
@@ -57,8 +57,5 @@ def truth_of(ranges: Iterable[Sequence[int]] | Ints) -> pd.DataFrame:
 def truth_from_labels(times: pd.Index, labels: Ints) -> pd.DataFrame:
     """A truth table with a row for each run, in time order, of one non-zero label."""
     order = np.argsort(times, kind="stable")
-    ordered = labels[order]
-    edges = np.flatnonzero(np.diff(ordered, prepend=0, append=0))
-    runs = np.column_stack([edges[:-1], edges[1:]])
-    spans = runs[ordered[runs[:, 0]] != 0]
-    return spans_to_times(times[order], spans).assign(type=ordered[spans[:, 0]])
+    spans, types = typed_ranges(labels[order])
+    return spans_to_times(times[order], spans).assign(type=types)

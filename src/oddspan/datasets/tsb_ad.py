@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from oddspan.datasets.base import Dataset, Files, Signal
+from oddspan.datasets.base import FETCH_ADVICE, Dataset, Files, Signal
 from oddspan.datasets.tables import read_numbers, series_of, truth_from_labels
 
 _FILE_NAME = re.compile(r"[^.].*_tr_(\d+)_1st_\d+")
@@ -12,7 +12,7 @@ _FILE_NAME = re.compile(r"[^.].*_tr_(\d+)_1st_\d+")
 
 class _TsbAd(Dataset):
     folder_name = "tsb-ad"
-    how_to_get = "Download it with: oddspan data fetch {name}"
+    how_to_get = FETCH_ADVICE
 
     def files(self) -> dict[str, Files]:
         found: dict[str, Files] = {}

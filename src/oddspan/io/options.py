@@ -1,6 +1,5 @@
 """What the user can say about a file, where reading it cannot tell."""
 
-import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -45,7 +44,7 @@ class ReadOptions:
         if self.header_row is not None and self.header_row < 0:
             raise InputError("--header-row takes a line number from 1, or 0 for no header.")
         try:
-            codecs.lookup(self.codec)
+            "".encode(self.codec)
         except LookupError:
             raise InputError(f"--encoding {self.encoding!r} is not a known encoding.") from None
 
@@ -55,6 +54,11 @@ class ReadOptions:
         for name in options.keys() - vars(cls()):
             raise unknown_name("reading option", name, vars(cls()))
         return cls(**options)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that are set, by name."""
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     @property
     def codec(self) -> str:

@@ -8,10 +8,9 @@ import math
 
 import numpy as np
 
-from oddspan.core.events import flags_of, span_peaks, spans_of
+from oddspan.core.events import flags_of, padded_runs, span_peaks, spans_of
 from oddspan.core.types import Bools, Floats, Ints, Spans
 from oddspan.metrics.counts import ratio
-from oddspan.thresholds.orion import padded_runs
 
 
 def curve_areas(anomalous: Bools, scores: Floats) -> tuple[float, float]:

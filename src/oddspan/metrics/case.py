@@ -5,11 +5,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from oddspan.core.events import spans_of, times_to_spans
+from oddspan.core.events import spans_of, times_to_spans, typed_ranges
 from oddspan.core.types import Bools, Floats, Ints, Spans
 from oddspan.metrics.counts import union
 from oddspan.metrics.range_curve import RangeCurve
-from oddspan.metrics.ranges import typed_ranges
 
 _EPOCH_SECONDS_FROM = 10**8
 

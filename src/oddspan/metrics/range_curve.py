@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oddspan.core.events import typed_ranges
 from oddspan.core.types import Floats, Ints, Spans
-from oddspan.metrics.ranges import RangeScoring, meetings, typed_ranges
+from oddspan.metrics.ranges import RangeScoring, meetings
 
 THRESHOLD_COUNT = 500
 

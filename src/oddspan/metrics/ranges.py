@@ -85,11 +85,3 @@ def delays(real: Spans, predicted: Spans) -> Floats:
         predicted[:, 1].searchsorted(real[:, 0], side="right")
     ]
     return np.where(next_flag < real[:, 1], np.maximum(next_flag - real[:, 0], 0), np.nan)
-
-
-def typed_ranges(labels: Ints) -> tuple[Spans, Ints]:
-    """The maximal runs of one non-zero label, and the label of each."""
-    edges = np.flatnonzero(np.diff(labels, prepend=0, append=0))
-    runs = np.column_stack([edges[:-1], edges[1:]])
-    types = labels[edges[:-1]]
-    return runs[types != 0], types[types != 0]

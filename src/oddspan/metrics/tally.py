@@ -79,11 +79,6 @@ def counts_of(sums: Tally, family: str) -> Counts:
     return Counts(*(sums[f"{family}_{key}"] for key in Counts._fields))
 
 
-def types_of(sums: Tally) -> list[int]:
-    """The anomaly types that occur."""
-    return sorted(int(key.partition(":")[2]) for key in sums if key.startswith("real_ranges:"))
-
-
 def family_of(name: str) -> str:
     """The family whose sums a metric needs."""
     return "point" if name == "normal_flagged" else name.rsplit("_", 1)[0]
@@ -104,6 +99,5 @@ def read_metric(name: str, sums: Tally, kind: int | None = None) -> float:
         return ratio(sums[f"delay_sum{of}"], sums[f"found_ranges{of}"], math.nan)
     precision = ratio(sums[f"{family}_precision_sum"], sums["predicted_ranges"], 1.0)
     recall = ratio(sums[f"{family}_recall_sum{of}"], sums[f"real_ranges{of}"], 1.0)
-    return {"precision": precision, "recall": recall, "f1": harmonic_mean(precision, recall)}[
-        measure
-    ]
+    figures = {"precision": precision, "recall": recall, "f1": harmonic_mean(precision, recall)}
+    return figures[measure]

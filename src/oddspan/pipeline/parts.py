@@ -1,15 +1,14 @@
 """Building a model's parts from names, and giving each setting to the part that has it."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from oddspan.core.component import Component
 from oddspan.core.errors import InputError, unknown_name
-from oddspan.core.registry import Registry
 from oddspan.detectors import DETECTORS, Detector
 from oddspan.explainers import EXPLAINERS, Explainer
+from oddspan.io import ReadOptions
 from oddspan.prepare.preparation import Preparation
 from oddspan.thresholds import THRESHOLDS, Threshold
 
@@ -33,35 +32,25 @@ def build_parts(detector_choice: DetectorChoice, settings: Mapping[str, Any]) ->
     threshold_choice = unused.pop("threshold", None)
     explainer_choice = unused.pop("explainer", "auto")
 
-    detector = _build("detector", _chosen(DETECTORS, detector_choice), unused)
+    detector = _build("detector", DETECTORS.make(detector_choice), unused)
     if threshold_choice is None:
         threshold_choice = detector.default_threshold()
-    threshold = _build("threshold", _chosen(THRESHOLDS, threshold_choice), unused)
+    threshold = _build("threshold", THRESHOLDS.make(threshold_choice), unused)
     preparation = _build("preparation", Preparation(), unused)
     explainer = None
     if explainer_choice not in (None, "none"):
-        explainer = _build("explainer", _chosen(EXPLAINERS, explainer_choice), unused)
+        explainer = _build("explainer", EXPLAINERS.make(explainer_choice), unused)
     parts = Parts(detector, threshold, preparation, explainer)
 
     for name in unused:
-        valid = ["threshold", "explainer"]
+        valid = ["threshold", "explainer", *vars(ReadOptions())]
         for role, part in vars(parts).items():
             prefix = f"{role}." if "." in name else ""
             valid += [prefix + setting for setting in (part.settings if part else ())]
-        raise unknown_name("setting", name, set(valid))
+        raise unknown_name("setting", name, set(valid) - {name})
     if detector.causal and preparation.settings != Preparation().settings:
         raise InputError("step, fill and detrend look ahead, so a causal detector cannot use them.")
     return parts
-
-
-def _chosen(registry: Registry[C], choice: str | type[C] | C) -> C:
-    found = registry.get(choice) if isinstance(choice, str) else choice
-    if isinstance(found, type) and issubclass(found, registry.base):
-        return found()
-    if isinstance(found, registry.base):
-        return copy.deepcopy(found)
-    kind = registry.base.__name__
-    raise InputError(f"A {registry.kind} is a name or an oddspan.{kind}, not {choice!r}.")
 
 
 def _build(role: str, part: C, unused: dict[str, Any]) -> C:
@@ -72,4 +61,4 @@ def _build(role: str, part: C, unused: dict[str, Any]) -> C:
         for key in (name, f"{role}.{name}")
         if key in unused
     }
-    return type(part)(**part.settings | own) if own else part
+    return part.with_settings(own)

@@ -14,14 +14,9 @@ from oddspan.core.component import (
     PositiveInt,
     Share,
 )
-from oddspan.core.events import flags_of, span_peaks, spans_of
-from oddspan.core.types import Bools, Floats, Ints, Spans
+from oddspan.core.events import flags_of, padded_runs, span_peaks, spans_of
+from oddspan.core.types import Bools, Floats, Ints
 from oddspan.thresholds.base import Threshold
-
-
-def padded_runs(flags: Bools, padding: int) -> Spans:
-    """Each run of flags, widened on both sides. Widened runs may overlap."""
-    return np.clip(spans_of(flags) + np.array([-padding, padding]), 0, len(flags))
 
 
 def above_last_drop(heights: Floats, min_drop: float) -> Ints:

@@ -6,10 +6,10 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from oddspan.core.component import NonNegativeInt, Share
-from oddspan.core.events import flags_of
+from oddspan.core.events import flags_of, padded_runs
 from oddspan.core.types import Bools, Floats
 from oddspan.thresholds.base import Threshold
-from oddspan.thresholds.orion import above_last_drop, padded_runs
+from oddspan.thresholds.orion import above_last_drop
 
 
 class OrionPercentile(Threshold):

@@ -12,6 +12,7 @@ from oddspan.core.types import Floats
 from oddspan.datasets.exathlon.cleaning import NO_READING, bin_means, bins_of, clean
 from oddspan.datasets.exathlon.raw import RawTrace
 from oddspan.datasets.tables import series_of
+from oddspan.prepare.scaling import standard_scaling
 
 _STREAMING = "driver_StreamingMetrics_streaming_"
 _AS_READ = [
@@ -94,10 +95,8 @@ def _custom_features(metrics: Series) -> Series:
 
 def standardised(trace: Series) -> Series:
     """The paper's scaling: by the trace's own statistics, its future and anomalies included."""
-    centred = trace.values - trace.values.mean(axis=0)
-    varies = np.ptp(trace.values, axis=0) > 0
-    scaled = np.divide(centred, centred.std(axis=0), out=np.zeros_like(centred), where=varies)
-    return replace(trace, values=scaled)
+    mean, deviation = standard_scaling([trace.values])
+    return replace(trace, values=(trace.values - mean) / deviation)
 
 
 class Projection:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from oddspan.core.errors import InputError, unknown_name
+from oddspan.core.errors import InputError, counted, unknown_name
 from oddspan.core.files import replacing
 from oddspan.core.progress import progress
 from oddspan.datasets.fetching.origins import ORIGINS, Origin
@@ -37,7 +37,7 @@ def fetch(
             count = 0
         else:
             count = _fetch_archive(name, origin, origin.members, data_dir)
-        say(f"{name}: {count or 'no'} new file{'s' * (count != 1)} in {data_dir / origin.folder}")
+        say(f"{name}: {counted(count, 'new file')} in {data_dir / origin.folder}")
 
 
 def _fetchable(
