@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -46,6 +47,28 @@ def test_no_output_replaces_an_input(command, data):
     assert data.read_text() == before
 
 
+def test_an_output_replaces_its_own_kind_and_no_other_data(command, data, tmp_path):
+    other = tmp_path / "other.csv"
+    other.write_text("time,value\n")
+    for name, option, own in (
+        ("detect", "--scores", "scores.csv"),
+        ("detect", "--report", "report.html"),
+        ("fit", "--out", "model.json"),
+    ):
+        assert "other data" in command(name, data, option, other).err
+        for _ in range(2):
+            assert command(name, data, "--detector=zscore", option, tmp_path / own).status == 0
+    assert other.read_text() == "time,value\n"
+
+
+def test_a_pipe_is_read_and_any_name_is_printed(data):
+    arguments = [sys.executable, "-m", "oddspan", "detect", "-", "--detector", "zscore"]
+    renamed = data.read_text().replace("memory_mb", "温度").encode()
+    narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
+    ran = subprocess.run(arguments, input=renamed, env=narrow, capture_output=True, check=True)
+    assert b"2026-01-10 05:00:00" in ran.stdout
+
+
 def test_a_channel_name_stays_text(command, tmp_path):
     server().rename(columns={"memory_mb": "=CMD(1)"}).to_csv(tmp_path / "data.csv", index=False)
     _, row = csv.reader(
@@ -86,6 +109,12 @@ def test_a_bad_file_gets_one_message(command, tmp_path, monkeypatch, content, ar
         (["--detector", "atuo"], "Did you mean 'auto'"),
         (["--set", "sensitivity"], "KEY=VALUE"),
         (["--set", "detector=zscore"], "--detector"),
+        (["--set", "day_first=true"], "--day-first"),
+        (["--set", "self=1"], "Unknown setting"),
+        (["--detector", ".:Thing"], "Cannot import"),
+        (["--encoding", "hex"], "not a known encoding"),
+        (["--scores", "scores.parquet"], "writes CSV"),
+        (["--scores", "."], "is a folder"),
         (["--model", "absent"], "no file absent"),
         (["--train", "absent.csv"], "absent.csv"),
     ],

@@ -30,7 +30,7 @@ def watching(*arguments):
 
 
 def test_bad_rows_are_reported_and_the_watch_goes_on(command, tmp_path):
-    lines = [*LINES[:600], "not,a\n", LINES[599], LINES[20], *LINES[600:]]
+    lines = [*LINES[:600], "not,a\n", "03/04/2026,1,2\n", LINES[599], LINES[20], *LINES[600:]]
     (tmp_path / "data.csv").write_text("".join(lines))
     ran = command("watch", tmp_path / "data.csv", "--no-follow")
     assert (ran.status, changes(ran.out)) == (0, [OPENED, CLOSED])
@@ -86,3 +86,8 @@ def test_lines_that_could_not_be_sent_are_sent_after_a_restart(tmp_path):
     for _ in range(2):
         Watch(oddspan.load(state), ReadOptions(), state, sent.append)
     assert changes("\n".join(sent)) == [OPENED, CLOSED]
+
+
+def test_a_finished_file_needs_no_last_line_break(command, tmp_path):
+    (tmp_path / "data.csv").write_text("".join(LINES[:1502]).rstrip())
+    assert changes(command("watch", tmp_path / "data.csv", "--no-follow").out) == [OPENED]

@@ -21,6 +21,7 @@ TEXTS = [
     "date,hour,a\n2026-01-31,23,1\n2026-02-01,0,2\n",
     "time,a\n" + "".join(f"{hour % 24}:00:00,1\n" for hour in range(18, 26)),
     "1.5\n2.5\n",
+    "t,a,b\n1,900 ms,950\n2,1.2 s,1.5 K\n3,800 ms,900\n",
     "1.5  3\n2.5  1\n",
     '{"ts": 1, "cpu": {"user": 1.5}, "up": true}\n{"up": false, "ts": 2, "new": "x"}\n',
     '{"time": "2026-01-01T00:00:00Z", "a": null}\n{"time": "2026-01-01T00:00:01Z", "a": "2"}\n',
@@ -82,8 +83,30 @@ def test_named_channels_may_start_with_stray_cells():
 def test_an_open_day_order_is_never_guessed():
     reader = LineReader()
     reader.feed(["date,a", "01/01/2026,1"])
+    rows, (problem,) = reader.feed(["01/02/2026,1"])
+    assert rows is None
+    assert "--day-first" in problem
     with pytest.raises(InputError, match="--day-first"):
-        reader.feed(["01/02/2026,1"])
+        LineReader().feed(["date,a", "01/02/2026,1"])
+
+
+def test_a_new_header_may_reorder_the_columns():
+    rows, problems = LineReader().feed(["t,a,b", "1,10,20", "b,c,t,a", "21,0,2,11"])
+    assert (rows.values.tolist(), problems) == ([[10, 20], [11, 21]], [])
+
+
+@pytest.mark.parametrize("odd", ["", "soon,1,2", "7,x,2", "7,1", '7,"1",2', "7,,inf", "t,a,b"])
+def test_many_lines_at_once_read_as_they_do_singly(odd):
+    lines = [f"{row},{row / 7},-{row}e3\r" for row in range(10, 110)]
+    lines.insert(60, odd)
+    at_once, singly = LineReader(), LineReader()
+    for reader in (at_once, singly):
+        reader.feed(["t,a,b", "1,1.5,2"])
+    rows, problems = at_once.feed(lines)
+    parts = [singly.feed([line]) for line in lines]
+    assert_array_equal(rows.values, np.vstack([part.values for part, _ in parts if part]))
+    assert list(rows.times) == [part.times[0] for part, _ in parts if part]
+    assert problems == [problem for _, some in parts for problem in some]
 
 
 def test_a_stream_of_no_data_is_refused():

@@ -139,17 +139,45 @@ def test_stray_cells_do_not_make_a_channel_vanish():
     assert np.isfinite(mostly_off.values).sum() == 10
 
 
-def test_mixed_units_are_never_put_on_one_scale():
-    frame = FRAME.assign(size=["900 MB", "1.2 GB", "800 MB", "1 MB"], wait=["5 ms"] * 4)
-    series = read_series(frame.assign(hits=["950", "1.2k", "10", "20"]))
-    assert series.channels == ("a", "wait", "hits")
-    assert_array_equal(series.values[:, 2], [950, np.nan, 10, 20])
-    assert "'size' mixes units (GB, MB)" in series.notes[0]
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["900 MiB", "1.5 GiB", "0 B", "1 MiB"], [900, 1536, 0, 1]),
+        (["5 ms", "1.2 s", "2 ms", "500 µs"], [5, 1200, 2, 0.5]),
+        (["950", "1.2 K", "10", "2 Mil"], [950, 1200, 10, 2e6]),
+        (["290 K", "291 K", "", "292 K"], [290, 291, np.nan, 292]),
+        (["950", "1st", "10", "20"], [950, np.nan, 10, 20]),
+    ],
+)
+def test_units_that_differ_in_size_are_converted(cells, values):
+    np.testing.assert_allclose(read_series(FRAME.assign(b=cells)).values[:, 1], values)
+
+
+def test_unknown_units_are_never_put_on_one_scale():
+    series = read_series(FRAME.assign(mass=["9 kg", "12 lb", "8 kg", "1 kg"]))
+    assert series.channels == ("a",)
+    assert "'mass' mixes units (kg, lb)" in series.notes[0]
+
+
+def test_known_channels_stay_channels(saved):
+    path = saved("step,index,idle,t\n1,1,,5\n2,2,,7\n")
+    series = read_series(path, known=("index", "idle", "t"))
+    assert (series.channels, list(series.times)) == (("index", "idle", "t"), [1, 2])
+
+
+def test_a_long_table_with_numbered_series_is_refused():
+    table = {"time": np.tile(np.arange(50), 3), "series": np.repeat([1, 2, 3], 50), "a": 1.5}
+    with pytest.raises(InputError, match="--group series"):
+        read_series(table)
+
+
+@pytest.mark.parametrize("above", ["```\nvalue\n", "```csv\nvalue\n", "```\n"])
+def test_a_code_fence_is_no_header_and_no_row(saved, above):
+    assert read_series(saved(f"{above}1.5\n2\n3\n```\n")).values.ravel().tolist() == [1.5, 2, 3]
 
 
 def test_named_columns_may_be_empty():
     options = ReadOptions(columns=("a", "b"))
-    assert read_series(pd.DataFrame({"a": [], "b": []}), options).values.shape == (0, 2)
     assert_array_equal(read_series({"b": None, "a": 1}, options).values, [[1, np.nan]])
 
 

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from oddspan.core.errors import InputError
-from oddspan.io import check_outputs, iso_times, read_series, to_json, write_csv
+from oddspan.io import iso_times, read_series, to_json, write_csv
 
 
 def written(frame):
@@ -86,14 +85,3 @@ def test_a_failed_write_leaves_the_old_file(saved):
     with pytest.raises(RuntimeError):
         write_csv(pd.DataFrame({"a": [Unprintable()]}), path)
     assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
-
-
-def test_an_output_cannot_replace_an_input_or_another_output(saved, tmp_path):
-    data, new = saved("1"), tmp_path / "new.csv"
-    (link := tmp_path / "link.csv").hardlink_to(data)
-    check_outputs([new, None], [data, None, EVENTS])
-    for output in (str(data), link, tmp_path / "x" / ".." / data.name):
-        with pytest.raises(InputError, match="also an input"):
-            check_outputs([output], [data])
-    with pytest.raises(InputError, match="another output"):
-        check_outputs([new, new], [data])

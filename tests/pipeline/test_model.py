@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from examples import SPIKE, MedianDistance, server
+from examples import SPIKE, Jump, MedianDistance, server
 
 import oddspan
 from oddspan import InputError
@@ -128,6 +128,7 @@ def test_settings_reach_the_part_that_has_them():
     [
         ({"detector": "zscor"}, "Did you mean 'zscore'"),
         ({"sensitivty": 2}, "Did you mean 'sensitivity'"),
+        ({"day_frist": True}, "Did you mean 'day_first'"),
         ({"threshold": "iqrr"}, "Did you mean 'iqr'"),
         ({"sensitivity": "lots"}, "sensitivity cannot be 'lots'"),
         ({"detector": 5}, "is a name or an oddspan.Detector"),
@@ -166,3 +167,31 @@ def test_one_short_series_does_not_stop_the_others():
     result = oddspan.detect(table, group="host", detector=Long)
     assert list(result.groups) == ["b"]
     assert any(note.startswith("short: Not scored") for note in result.notes)
+
+
+def test_an_array_is_matched_to_named_channels_by_position():
+    model = oddspan.fit(server(seed=1, spike=False), detector="zscore")
+    result = model.detect(FORMS["array"](server()))
+    assert np.array_equal(result.scores, model.detect(server()).scores)
+    assert "by position" in result.notes[0]
+    with pytest.raises(InputError, match="lacks the column"):
+        model.detect(np.zeros((10, 3)))
+
+
+def test_training_may_be_a_list_of_flat_arrays():
+    model = oddspan.fit([np.zeros(50), pd.Series(np.full(50, 2.0))], detector="zscore")
+    assert (model.channels, model.fitted.mean_.tolist()) == (("0",), [1])
+
+
+def test_data_with_no_reading_is_refused():
+    with pytest.raises(InputError, match="every reading is missing"):
+        oddspan.detect(np.full(100, np.nan))
+
+
+@pytest.mark.parametrize("start", ["0001-01-01", "1600-01-01", "2300-01-01"])
+def test_dates_may_lie_in_any_year(start):
+    frame = server().assign(time=pd.date_range(start, periods=2000, freq="D", unit="s"))
+    first, last = frame["time"][1500], frame["time"][1502]
+    assert oddspan.detect(frame, detector="zscore").events["start"].tolist() == [first]
+    assert oddspan.stream(detector=Jump).update(frame).events["start"][0] == first
+    assert oddspan.explain(frame, first, last).channels == ["memory_mb"]

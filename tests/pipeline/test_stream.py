@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from examples import Jump, server
 
@@ -89,3 +90,47 @@ def test_what_looks_ahead_cannot_stream():
         oddspan.stream(detector="auto")
     with pytest.raises(InputError, match="OrionFixed looks ahead"):
         oddspan.stream(detector=Jump, threshold="orion_fixed")
+
+
+ROW_FORMS = {
+    "frame": lambda frame, row: frame[row : row + 1],
+    "indexed frame": lambda frame, row: frame.set_index("time")[row : row + 1],
+    "series": lambda frame, row: frame.iloc[row],
+    "indexed series": lambda frame, row: frame.set_index("time").iloc[row],
+    "mapping": lambda frame, row: frame.iloc[row].to_dict(),
+    "text": lambda frame, row: frame.iloc[row].to_dict() | {"time": str(frame["time"][row])},
+    "records": lambda frame, row: frame[row : row + 1].to_dict("records"),
+    "named tuple": lambda frame, row: next(frame[row:].itertuples(index=False)),
+    "polars": lambda frame, row: pl.from_pandas(frame)[row],
+}
+
+
+@pytest.mark.parametrize("form", ROW_FORMS)
+def test_a_stream_may_keep_to_one_form_of_row(form):
+    frame = server()[:8].drop(index=5).reset_index(drop=True)
+    frame.loc[[2, 3], "cpu"] = [np.nan, np.inf]
+    live = oddspan.stream(detector=Jump)
+    updates = [live.update(ROW_FORMS[form](frame, row)) for row in range(len(frame))]
+    assert [update.times[0] for update in updates] == frame["time"].tolist()
+    expected = oddspan.detect(frame, detector=Jump).scores
+    assert [update.scores[0] for update in updates] == expected.tolist()
+
+
+def test_an_update_with_no_change_has_the_usual_columns():
+    live = oddspan.stream(detector=Jump)
+    assert live.update([]).events.empty
+    quiet, eventful = live.update(server()[:10]).events, live.update(server()[10:]).events
+    assert quiet.empty
+    assert quiet.dtypes.equals(eventful.dtypes)
+
+
+def test_a_saved_stream_keeps_its_reading_options(tmp_path):
+    oddspan.stream(detector=Jump, day_first=True).save(tmp_path / "stream")
+    update = oddspan.load(tmp_path / "stream", Jump).update({"date": "03/04/2026", "a": 1})
+    assert update.times[0].month == 4
+
+
+def test_a_model_of_the_default_detector_starts_a_stream():
+    train = server(seed=1, spike=False)
+    scores = oddspan.stream(model=oddspan.fit(train)).update(server()).scores
+    assert np.array_equal(scores, oddspan.stream(train).update(server()).scores)

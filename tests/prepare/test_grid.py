@@ -83,3 +83,17 @@ def test_buckets_match_pandas(step):
 def test_a_bad_step_is_named(step):
     with pytest.raises(InputError, match="step"):
         build_grid(pd.RangeIndex(10), step)
+
+
+def test_rows_finer_than_their_stamps_are_each_a_step():
+    stamps = pd.date_range("2026-01-01", periods=2000, freq="50ms").floor("s")
+    assert is_consecutive(stamps)
+    assert build_grid(stamps.delete(range(200, 240))).size == 2000
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
+def test_epoch_numbers_get_the_grid_of_their_datetimes(unit):
+    times = pd.bdate_range("2026-01-01", periods=300, unit=unit)
+    for step in (None, "2D"):
+        numbered = build_grid(pd.Index(times.asi8), step)
+        assert np.array_equal(numbered.slots, build_grid(times, step).slots)

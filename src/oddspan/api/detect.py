@@ -41,9 +41,10 @@ def detect_with(
 ) -> "Result | GroupResults":
     """Detect with a model, fitting it first unless it is fitted."""
     if group is None:
-        series = read_series(data, read)
+        parts = read_training(train, read)
+        series = read_series(data, read, parts[0].channels if parts else model.channels)
         if model.fitted is None:
-            model.fit_on(series, read_training(train, read))
+            model.fit_on(series, parts)
         return model.detect(series)
 
     from oddspan.pipeline.groups import detect_groups
@@ -52,7 +53,7 @@ def detect_with(
     for table in _training_parts(train):
         for name, (series, _) in read_groups(table, group, read).items():
             training.setdefault(name, []).append(series)
-    return detect_groups(model, group, read_groups(data, group, read), training)
+    return detect_groups(model, group, read_groups(data, group, read, model.channels), training)
 
 
 def fit(train: Any, detector: DetectorChoice = "auto", **settings: Any) -> Model:
@@ -93,8 +94,11 @@ def read_training(train: Any, read: ReadOptions) -> list[Series]:
 def _training_parts(train: Any) -> list[Any]:
     if train is None:
         return []
+    # A list of short flat arrays is a table's rows, and a list of long ones is several series.
     several = isinstance(train, list | tuple) and all(
-        isinstance(part, str | os.PathLike | Series) or len(getattr(part, "shape", ())) == 2
+        isinstance(part, str | os.PathLike | Series)
+        or (shape := getattr(part, "shape", ()))[1:]
+        or (shape and shape[0] > len(train))
         for part in train
     )
     return list(train) if several else [train]

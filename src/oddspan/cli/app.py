@@ -1,5 +1,6 @@
 """The ``oddspan`` command, and how its errors reach the user."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -59,6 +60,8 @@ app.add_typer(data.app, name="data")
 
 def main() -> None:
     """Run the command. What the user can fix is one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="oddspan")
     except (OddspanError, OSError, MemoryError) as error:
@@ -69,6 +72,6 @@ def main() -> None:
 def _message(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "Out of memory. Use fewer rows or channels, for example with --columns."
-    if isinstance(error, OSError) and error.strerror and error.filename:
-        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return str(error)

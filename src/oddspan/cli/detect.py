@@ -18,6 +18,7 @@ from oddspan.cli.options import (
 )
 from oddspan.cli.output import print_events, print_notes
 from oddspan.core.errors import InputError
+from oddspan.core.files import check_outputs, spare_data
 from oddspan.io import ReadOptions
 
 
@@ -54,7 +55,11 @@ def detect(
     from oddspan.pipeline.model import Model
     from oddspan.pipeline.result import Result
 
-    io.check_outputs([scores, report], [file, model, *(train or [])])
+    check_outputs([scores, report], [file, model, *(train or [])])
+    if scores:
+        if scores.suffix.lower() in (".parquet", ".json", ".jsonl", ".xlsx", ".npy", ".gz", ".zip"):
+            raise InputError(f"--scores writes CSV, so its file cannot end in {scores.suffix}.")
+        spare_data(scores, b"time,score,flag")
     if report and group:
         raise InputError("--report draws one series, so it cannot be used with --group.")
     if model:
@@ -68,5 +73,6 @@ def detect(
     if scores:
         io.write_csv(result.rows(), scores)
     if report and isinstance(result, Result):
-        (result.plot if report.suffix.lower() in (".png", ".svg") else result.to_html)(report)
+        is_picture = report.suffix.lower() in (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+        (result.plot if is_picture else result.to_html)(report)
     print_events(result.events, layout)

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from oddspan import io
 from oddspan.cli.options import DetectorName, Settings, parse_settings, with_read_options
 from oddspan.cli.output import print_notes
 from oddspan.core.errors import counted
+from oddspan.core.files import check_outputs
 from oddspan.io import ReadOptions
 
 
@@ -30,7 +30,7 @@ def fit(
     from oddspan.api.detect import read_training
     from oddspan.pipeline.model import Model
 
-    io.check_outputs([out], files)
+    check_outputs([out], files)
     model = Model(detector or "auto", **parse_settings(settings))
     model.fit(read_training(files, read)).save(out)
     channels = counted(len(model.channels), "channel")

@@ -20,7 +20,7 @@ class Format(StrEnum):
 
 
 DataFile: TypeAlias = Annotated[
-    Path, typer.Argument(metavar="FILE", help="CSV (also in gzip or zip), Parquet, xlsx or JSON.")
+    Path, typer.Argument(metavar="FILE", help="CSV (also zipped), Parquet, xlsx, JSON, or -.")
 ]
 DetectorName: TypeAlias = Annotated[
     str | None,
@@ -87,8 +87,8 @@ def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not (key and equals):
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}.")
-        if key in ("detector", "train"):
-            raise InputError(f"{key} is not a setting. Use --{key}.")
+        if key in ("detector", "train", "model", "group", *_READ_FLAGS):
+            raise InputError(f"{key} is not a setting. Use --{key.replace('_', '-')}.")
         settings[key] = None if value.lower() == "none" else value
     return settings
 

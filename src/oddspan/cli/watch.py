@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from oddspan import io
 from oddspan.cli.options import (
     DetectorName,
     SavedModel,
@@ -20,6 +19,7 @@ from oddspan.cli.options import (
 )
 from oddspan.cli.output import print_notes
 from oddspan.core.errors import InputError, counted
+from oddspan.core.files import check_outputs
 from oddspan.io import ReadOptions
 
 
@@ -52,7 +52,7 @@ def watch(
     from oddspan.pipeline.stream import Stream
     from oddspan.pipeline.watch import Watch
 
-    io.check_outputs([state], [file, model, *(train or [])])
+    check_outputs([state], [file, model, *(train or [])])
     with ExitStack() as held:
         if state:
             held.enter_context(_locked(state))
@@ -67,10 +67,11 @@ def watch(
             chosen = parse_settings(settings) | vars(read)
             live = stream(train, detector=detector or "auto_causal", **chosen)
 
+        print_notes(live.model.notes)
         watcher = Watch(live, read, state, lambda lines: print(lines, flush=True))
         if file == Path("-"):
             blocks = pipe_blocks(sys.stdin.fileno())
-        elif file.is_fifo():
+        elif file.is_fifo() or not (follow or state):
             blocks = pipe_blocks(held.enter_context(file.open("rb")).fileno())
         else:
             blocks = file_blocks(file, watcher.position, follow)

@@ -10,13 +10,13 @@ from oddspan.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from oddspan.io.events import parse_time, read_events
-    from oddspan.io.series import read_groups, read_labelled, read_series
+    from oddspan.io.groups import read_groups
+    from oddspan.io.series import read_labelled, read_series
     from oddspan.io.table import read_table
-    from oddspan.io.write import check_outputs, iso_times, to_json, write_csv
+    from oddspan.io.write import iso_times, to_json, write_csv
 
 __all__ = [
     "ReadOptions",
-    "check_outputs",
     "iso_times",
     "parse_time",
     "read_events",
@@ -31,7 +31,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for module in ("table", "series", "events", "write"):
+        for module in ("table", "series", "groups", "events", "write"):
             if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
                 globals()[name] = found
                 return found

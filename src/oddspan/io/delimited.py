@@ -1,7 +1,6 @@
 """CSV, and its relatives with semicolons, tabs, bars or spaces."""
 
 import codecs
-import csv
 import itertools
 import re
 import tempfile
@@ -15,12 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from oddspan.core.errors import InputError, counted
+from oddspan.core.errors import InputError
 from oddspan.io import limits
-from oddspan.io.layout import BARE_NUMBER, HEAD_ROWS, Layout, find_layout, is_value
+from oddspan.io.dialect import find_decimal, find_separator, split_lines
+from oddspan.io.layout import BARE_NUMBER, HEAD_ROWS, Layout, find_layout
 from oddspan.io.names import distinct_names
-from oddspan.io.numbers import ambiguous_number, decimal_mark, parse_number
 from oddspan.io.options import ReadOptions
+from oddspan.io.ragged import even_out, open_quote
 
 _HEAD_CHARACTERS = 2**18
 _NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"]
@@ -68,7 +68,10 @@ def read_delimited(
             table = _parse(path, form)
     if table is None:
         with tempfile.TemporaryDirectory() as folder:
-            _even_out(path, evened := Path(folder, "evened"), form, notes)
+            evened = Path(folder, "evened")
+            with path.open(encoding=form.codec) as file, evened.open("w", encoding="utf-8") as copy:
+                numbered = itertools.islice(enumerate(file, 1), form.skip, None)
+                even_out(numbered, copy, separator, len(names), notes)
             text = {name: kind for name, kind in form.types.items() if kind == pa.string()}
             table = _parse(evened, replace(form, types=text, codec="utf-8", skip=0))
     return from_arrow(table), decimal
@@ -79,45 +82,6 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
     frame = table.to_pandas(split_blocks=True, self_destruct=True, date_as_object=False)
     pa.default_memory_pool().release_unused()
     return frame
-
-
-def find_separator(lines: list[str]) -> str:
-    """The separator that cuts the lines into the largest share of numbers and times."""
-    filled = [line for line in lines if line.strip()]
-    late = [line[:2000] for line in filled[-20:]]
-    shares = {}
-    for separator in "\t;|,":
-        rows = split_lines(late, separator)[0]
-        cut = [row for row in rows if len(row) > 1]
-        if cut and (2 * len(cut) >= len(rows) or len(cut) > 1):
-            cells = [cell for row in rows for cell in row if cell]
-            shares[separator] = sum(map(is_value, cells)) / max(1, len(cells))
-    whole = [line.strip().strip('"') for line in late]
-    values = sum(map(is_value, whole))
-    with_commas = [line.strip().strip('"') for line in filled if "," in line][:50]
-    if set(shares) <= {","} and with_commas and all(map(is_value, with_commas)):
-        bare = [line.strip() for line in filled[:20] if "," not in line]
-        if "," not in filled[0] or any(map(is_value, bare)):
-            return "\t"  # One column, of numbers with commas in them.
-    if shares:
-        return max(shares, key=shares.__getitem__)
-    spaced = sum(len(line.split()) > 1 and any(map(is_value, line.split())) for line in whole)
-    return " " if 2 * spaced >= len(whole) > 2 * values else ","
-
-
-def find_decimal(rows: list[list[str]], separator: str) -> str | None:
-    """The decimal mark of the rows. Semicolons between fields speak for decimal commas."""
-    cells = [cell for row in rows for cell in row][:3000]
-    if (mark := decimal_mark(cells)) or separator in ", ":
-        return mark
-    for column in zip(*rows, strict=False):
-        marked = [
-            cell for cell in column if ("." in cell or "," in cell) and parse_number(cell, ",")
-        ]
-        if marked and any(cell.isdigit() and cell != "0" for cell in column):
-            raise ambiguous_number(marked[0])
-    has_commas = any("," in cell and parse_number(cell, ",") for cell in cells)
-    return "," if has_commas and separator == ";" else None
 
 
 def _head(path: Path, options: ReadOptions) -> list[str]:
@@ -136,18 +100,6 @@ def _head(path: Path, options: ReadOptions) -> list[str]:
     if not any(line.strip() for line in lines):
         raise InputError("The file is empty.")
     return lines
-
-
-def split_lines(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows' trimmed cells, and the line on which each row starts."""
-    if separator == " ":
-        lines = [line.strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, first_lines = [], [0]
-    for row in reader:
-        rows.append([cell.strip() for cell in row])
-        first_lines.append(reader.line_num)
-    return rows, first_lines
 
 
 def _names(layout: Layout, data: list[list[str]]) -> list[str]:
@@ -214,55 +166,5 @@ def _parse(path: Path, form: _Form) -> pa.Table:
                 pc.count_substring_regex(broken, a_row), pc.subtract(lines, 1)
             )
             if len(swallowed := broken.filter(pc.and_(whole_rows, pc.greater(lines, 2)))):
-                raise _open_quote(f"Before {swallowed[0].as_py()[:40]!r}")
+                raise open_quote(f"Before {swallowed[0].as_py()[:40]!r}")
     return table
-
-
-def _open_quote(where: str) -> InputError:
-    return InputError(f"{where}, a quote opens that is not closed. Remove or close it.")
-
-
-def _even_out(source: Path, target: Path, form: _Form, notes: list[str]) -> None:
-    """Copy the rows of data, each with the header's number of fields."""
-    separator, width = form.separator, len(form.names)
-    remarks, short = [], []
-    with source.open(encoding=form.codec) as file, target.open("w", encoding="utf-8") as copy:
-        writer = csv.writer(copy, delimiter=separator, lineterminator="\n")
-        lines = enumerate(itertools.islice(file, form.skip, None), form.skip + 1)
-        for number, line in lines:
-            is_whole = line.endswith("\n")
-            if line.isspace():
-                continue
-            if separator == " ":
-                line = " ".join(line.split()) + "\n"
-            if line.count(separator) == width - 1 and '"' not in line:
-                copy.write(line)
-                continue
-            rest = itertools.chain([line], (following for _, following in lines))
-            try:
-                row = next(csv.reader(rest, delimiter=separator, skipinitialspace=True))
-            except csv.Error:
-                raise _open_quote(f"On line {number:,}") from None
-            if len(row) >= width and not "".join(row[width:]).strip():
-                writer.writerow(row[:width])
-            elif line.startswith("#") or not any(is_value(cell.strip()) for cell in row):
-                remarks += [number] if line.strip(f"{separator} \t\n\x1a") else []
-            elif len(row) > width:
-                raise InputError(
-                    f"Line {number:,} has {len(row)} fields, and the table has {width} columns. "
-                    "Quote cells that hold the separator, or pass --separator or --header-row."
-                )
-            elif "\n" in row[-1]:
-                raise _open_quote(f"On line {number:,}")
-            elif is_whole:
-                short.append(number)
-                writer.writerow(row + [""] * (width - len(row)))
-            else:
-                notes.append("Skipped the last line, which is cut short.")
-    if remarks:
-        notes.append(f"Skipped {counted(len(remarks), 'line')} of text, from line {remarks[0]:,}.")
-    if short:
-        notes.append(
-            f"The last columns count as missing in {counted(len(short), 'row')} with too few "
-            f"fields, from line {short[0]:,}."
-        )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from oddspan.core.errors import InputError, listed
 from oddspan.core.events import spans_of, spans_to_times
+from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Ints
 from oddspan.io.labels import label_columns, to_labels
 from oddspan.io.names import may_be_time, may_count_rows, plain
@@ -19,7 +20,6 @@ from oddspan.io.timecolumn import time_columns
 from oddspan.io.timeline import (
     from_digits,
     from_spreadsheet_days,
-    looks_like_epoch,
     read_times,
     whole_if_possible,
 )
@@ -156,14 +156,12 @@ def _times_like(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
         return dates.tz_convert(like.tz)
     if not isinstance(times, pd.DatetimeIndex):
         return times
-    known = like[:: len(like) // 1000 + 1].to_numpy(dtype=float)
-    if not looks_like_epoch(known):
+    if not (unit := ticks_per_second(like)):
         raise InputError(
             f"The time {times[0].isoformat()} is a date, but the data's times are numbers"
             + (f", from {like.min()} to {like.max()}." if len(like) else ".")
         )
-    tick = 1000 ** (3 - round(np.log10(np.median(known) / 1.5e9) / 3))
-    nanoseconds = times.as_unit("ns").asi8
+    tick, nanoseconds = 10**9 // unit, ticks_of(times)
     return pd.Index(nanoseconds / tick if (nanoseconds % tick).any() else nanoseconds // tick)
 
 

@@ -5,6 +5,7 @@ import csv
 import gzip
 import lzma
 import re
+import sys
 import tempfile
 import zipfile
 import zlib
@@ -38,6 +39,8 @@ def read_file(
     source: Path | IO[Any], options: ReadOptions, notes: list[str]
 ) -> tuple[pd.DataFrame | np.ndarray, str | None]:
     """The content of a path or an open file, and its decimal mark where that is known."""
+    if source == Path("-"):
+        source = sys.stdin.buffer
     if isinstance(source, Path) and not source.exists():
         raise InputError("There is no such file.")
     if isinstance(source, Path) and source.is_dir():

@@ -17,6 +17,7 @@ BARE_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _SUMMARY = re.compile(
     r"(grand )?(totals?|totale|sum|summe|gesamt|average|avg|mean|min|max|count):?", re.IGNORECASE
 )
+_FENCE = "```"
 _MOST_FOOTER_ROWS = 20
 
 
@@ -114,6 +115,7 @@ def _best_header(rows: list[list[str]], value_columns: list[int]) -> int | None:
         named = sum(column < len(row) and row[column] != "" for column in value_columns)
         if (
             names
+            and not row[0].startswith(_FENCE)
             and 2 * named >= len(value_columns)
             and (len(names) > 1 or any(row[last : last + 1]))
         ):
@@ -158,4 +160,6 @@ def _is_footer(row: list[str], earlier: list[list[str]], width: int) -> bool:
     if _SUMMARY.fullmatch(row[0]):
         # In a long table, "total" may be the name of a series.
         return not any(map(is_date, row)) and row[:1] not in (cells[:1] for cells in earlier)
-    return width > 1 and not any(is_value(cell) or _is_gap(cell) for cell in row)
+    return (width > 1 or row == [_FENCE]) and not any(
+        is_value(cell) or _is_gap(cell) for cell in row
+    )

@@ -19,6 +19,9 @@ _MAYBE_TIME = re.compile(
     r"|year|month|week|day|hour|minute)(_(index|idx|min|minutes|h|hours|days))?" + _UNIT
 )
 _IDENTIFIER = re.compile(r"(\w+_)?(id|uuid)|serial_(no|number)")
+_SERIES_KEY = re.compile(
+    r"(series|signal|sensor|device|machine|host|node|station|site|store|item|unit|group)(_no)?"
+)
 _ROW_COUNTER = re.compile(r"index|idx|row(_(no|number))?|no|nr|unnamed_0|")
 _LABEL = re.compile(
     r"(\w+_)?labels?|(is_?)?(anomaly|anomalous|outlier|attack)(_(flag|type|class))?"
@@ -52,6 +55,11 @@ def is_unnamed(name: str) -> bool:
 def is_identifier(name: str) -> bool:
     """Whether the name is that of an ID."""
     return bool(_IDENTIFIER.fullmatch(plain(name)))
+
+
+def may_name_series(name: str) -> bool:
+    """Whether whole numbers under this name can tell the series of a long table apart."""
+    return bool(_SERIES_KEY.fullmatch(plain(name)))
 
 
 def may_count_rows(name: str) -> bool:

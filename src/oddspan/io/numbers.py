@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
@@ -13,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddspan.core.errors import InputError, counted, listed
-from oddspan.core.types import Floats
+from oddspan.core.types import Floats, Ints
+from oddspan.io.units import unit_factor
 
 MISSING = frozenset(
     {"", "-", "--", "\u2013", "\u2014", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat"}
@@ -148,7 +150,10 @@ def _parse(column: pd.Series, decimal: str | None, notes: list[str]) -> tuple[Fl
     values[~rows] = np.array([number[0] if number else np.nan for number in parsed])[which]
     stray = np.array([number is None for number in parsed], dtype=bool)[which]
 
-    # 900 MB and 1.2 GB, or 950 and 1.2k, are not on one scale.
+    cell_units = np.array([number[1] if number else "" for number in parsed], dtype=object)[which]
+    if _to_one_unit(values, np.flatnonzero(~rows), cell_units, column.name, notes):
+        return values, rest.dictionary.take(which[stray])
+    # 20 kg and 30 lb, or 950 and 1st, are not on one scale.
     units = sorted({number[1] for number in parsed if number} - {""})
     lettered = np.array([bool(number and number[1].isalpha()) for number in parsed], bool)[which]
     unlettered = np.count_nonzero(np.abs(values) > 0) - np.count_nonzero(values[~rows][lettered])
@@ -161,3 +166,18 @@ def _parse(column: pd.Series, decimal: str | None, notes: list[str]) -> tuple[Fl
             notes.append(f"Column {column.name!r} mixes units ({mixed}).")
         return np.full(len(text), np.nan), text
     return values, rest.dictionary.take(which[stray])
+
+
+def _to_one_unit(
+    values: Floats, rows: Ints, units: np.ndarray, name: str, notes: list[str]
+) -> bool:
+    """Convert ``values``, whose ``rows`` have ``units``, to the commonest unit, if all can be."""
+    counts = Counter(units[np.abs(values[rows]) > 0])
+    counts[""] += int(np.count_nonzero(np.abs(values) > 0)) - counts.total()
+    target = max(counts, key=counts.__getitem__)
+    factors = {unit: unit_factor(unit, target) for unit in +counts}
+    if len(factors) < 2 or None in factors.values():
+        return False
+    values[rows] *= [factors.get(unit, 1) for unit in units]
+    notes.append(f"Column {name!r} was converted to {target or 'plain numbers'} throughout.")
+    return True

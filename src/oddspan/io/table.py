@@ -31,6 +31,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None
     is_file: bool = False
+    known: tuple[str, ...] = ()
+    """The channels of the training data."""
     kinds: dict[str, str] = field(init=False)
     """NumPy's letter for each column's type."""
     _numbers: dict[str, pd.Series | None] = field(init=False, default_factory=dict)
@@ -75,17 +77,18 @@ class Table:
 
 
 @contextmanager
-def opened(data: Any, options: ReadOptions | None) -> Iterator[Table]:
+def opened(data: Any, options: ReadOptions | None, known: tuple[str, ...] = ()) -> Iterator[Table]:
     """The table in a path, frame, array or list. Errors raised meanwhile name the file."""
     options = options or ReadOptions()
     is_path = isinstance(data, str | os.PathLike)
     if not is_path and not isinstance(data, io.IOBase):
-        yield Table(_frame(data), options)
+        yield Table(_frame(data), options, known=known)
         return
     notes: list[str] = []
     try:
         content, decimal = read_file(Path(data).expanduser() if is_path else data, options, notes)
-        table = Table(_frame(content), options, notes, decimal, isinstance(content, pd.DataFrame))
+        is_file = isinstance(content, pd.DataFrame)
+        table = Table(_frame(content), options, notes, decimal, is_file, known)
         del content
         yield table
         # Arrow keeps freed memory for itself, which detection now needs.

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.errors import InputError
+from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Floats
 from oddspan.io.names import find_name, is_stamp, is_unnamed, may_be_time, plain
 from oddspan.io.table import Table
-from oddspan.io.timeline import finite_values, is_dated, looks_like_epoch
+from oddspan.io.timeline import finite_values, is_dated
 
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
@@ -17,7 +18,8 @@ _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 def time_columns(table: Table) -> tuple[str, ...]:
     """The columns that together give the time. With none, the index or the row number does."""
     index, chosen = table.frame.index, table.options.time_column
-    names = [name for name in table.kinds if name not in (table.options.columns or ())]
+    channels = set(table.options.columns or table.known)
+    names = [name for name in table.kinds if name not in channels]
     if chosen is None:
         if is_dated(index):
             return ()
@@ -90,10 +92,10 @@ def counts_time(table: Table, name: str) -> bool:
     values = finite_values(table, name)
     if values is None or not len(values):
         return is_expected and any(map(str.isdigit, "".join(table.text.get(name, []))))
-    if looks_like_epoch(values):
+    if epoch_unit(values):
         return True
     if len(values) < 5:
-        return is_first or (name.lower() == "time" and _is_ordered(values))
+        return is_first or ((name.lower() == "time" or bool(table.known)) and _is_ordered(values))
     if (np.diff(values) > 0).all():
         return True
     distinct = np.unique(values)
@@ -125,12 +127,12 @@ def _is_unnamed_time(table: Table, name: str) -> bool:
         first = np.array([float(cell) for cell in table.text[name] if cell.isdecimal()])
     else:
         first = table.frame[name].iloc[:20].to_numpy(dtype=float, na_value=np.nan)
-    if not (is_nameless or looks_like_epoch(first)):
+    if not (is_nameless or epoch_unit(first)):
         return False
     values = finite_values(table, name)
     if values is None or len(values) < 3:
         return False
-    if looks_like_epoch(values):
+    if epoch_unit(values):
         return _is_regular(np.sort(values)) or (is_nameless and _is_ordered(values))
     return is_nameless and _is_regular(values)
 

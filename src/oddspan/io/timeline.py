@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddspan.core.errors import InputError
+from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Floats
 from oddspan.io.names import is_identifier, is_stamp, may_be_time, plain
 from oddspan.io.numbers import as_text
@@ -77,13 +78,6 @@ def whole_if_possible(numbers: pd.Index) -> pd.Index:
     return numbers.astype(np.int64)
 
 
-def looks_like_epoch(values: Floats) -> bool:
-    """Whether numbers count seconds, or their thousandth parts, from 1970 to about our time."""
-    some = np.sort(values[:: len(values) // 1000 + 1])
-    middle = some[len(some) // 2] if len(some) else 0
-    return any(6e8 < middle / 1000**power < 2.9e9 for power in range(4))
-
-
 def is_dated(index: pd.Index) -> bool:
     """Whether an index holds times by its very type."""
     return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex)
@@ -102,7 +96,7 @@ def _from_index(table: Table) -> pd.Index:
     # A filtered frame keeps usable row numbers. A shuffled or concatenated one does not.
     if (values := finite_values(alone, name)) is not None and (
         may_be_time(name)
-        or looks_like_epoch(values)
+        or epoch_unit(values)
         or (index.is_monotonic_increasing and index.is_unique and not is_identifier(name))
     ):
         return read_times(alone, (name,))

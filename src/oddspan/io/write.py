@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterable
 from datetime import date
-from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -12,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddspan.core.errors import InputError
 from oddspan.core.files import replacing
 
 _BLOCK_CELLS = 2**20
@@ -71,17 +69,6 @@ def iso_times(times: pd.Series | pd.Index) -> pa.Array:
     codes, minutes = pd.factorize(np.nan_to_num(shifts).astype(int))
     offsets = [f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
     return pc.binary_join_element_wise(text, pa.array(offsets, pa.string()).take(codes), "")
-
-
-def check_outputs(outputs: Iterable[Any], inputs: Iterable[Any]) -> None:
-    """Refuse outputs that would replace an input or each other. Only paths are looked at."""
-    taken = [(Path(path), "an input") for path in inputs if isinstance(path, str | os.PathLike)]
-    for output in (Path(path) for path in outputs if isinstance(path, str | os.PathLike)):
-        for path, role in taken:
-            both_exist = output.exists() and path.exists()
-            if output.samefile(path) if both_exist else output.resolve() == path.resolve():
-                raise InputError(f"{output} is also {role}. Write to another path.")
-        taken.append((output, "another output"))
 
 
 def _cells(column: pd.Series) -> pa.Array:

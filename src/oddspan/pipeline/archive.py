@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from oddspan.core.component import State
 from oddspan.core.errors import InputError, OddspanError
-from oddspan.core.files import replacing
+from oddspan.core.files import replacing, spare_data
 
 FORMAT_VERSION = 1
 
@@ -23,16 +23,15 @@ def write_archive(content: State, path: str | os.PathLike[str]) -> None:
         "oddspan_format": str(FORMAT_VERSION),
         "content": json.dumps(_packed(content, arrays)),
     }
+    spare_data(path, b"__metadata__")
     with replacing(path) as partial:
-        try:
-            save_file(arrays, partial, metadata)
-        except SafetensorError as error:
-            raise OddspanError(f"Cannot write {path}: {error}.") from error
+        partial.write_bytes(save(arrays, metadata))
 
 
 def read_archive(path: str | os.PathLike[str]) -> State:
     """Read what ``write_archive`` wrote."""
-    if not Path(path).is_file():
+    path = Path(path).expanduser()
+    if not path.is_file():
         raise InputError(f"There is no file {path}.")
     try:
         with safe_open(path, framework="numpy") as file:

@@ -15,8 +15,11 @@ from oddspan.core.types import Bools, Floats, Ints
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.result import Result
 
-PARALLEL_FROM_READINGS = 200_000
+PARALLEL_FROM_READINGS = 150_000
 """Below this, starting worker processes costs more than they save."""
+
+SERIES_AS_READINGS = 400
+"""What fitting one more series costs, however short it is."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +52,7 @@ def detect_groups(
 
     A series that cannot be scored, for being too short say, gets scores of 0 and a note.
     """
-    readings = sum(series.values.size for series, _ in groups.values())
+    readings = sum(series.values.size + SERIES_AS_READINGS for series, _ in groups.values())
     parallel = Parallel(-1 if readings >= PARALLEL_FROM_READINGS else 1, return_as="generator")
     outcomes = parallel(
         delayed(_detect)(model, series, training.get(name, ()))
@@ -80,7 +83,10 @@ def detect_groups(
     keys.insert(0, label, np.repeat(names, sizes)[input_order])
     counts = [len(results[name].events) if name in results else 0 for name in groups]
     events.insert(0, label, np.repeat(names, counts))
-    return GroupResults(events, scores, flags, results, _notes(results, failures), keys)
+    notes = _notes(results, failures)
+    if training and (untrained := [name for name in results if name not in training]):
+        notes += (f"{listed(untrained, 3)}: Not in the training data, so compared with itself.",)
+    return GroupResults(events, scores, flags, results, notes, keys)
 
 
 def _detect(model: Model, series: Series, train: Sequence[Series]) -> Result | str:

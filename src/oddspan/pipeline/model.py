@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddspan.core.errors import InputError, counted, listed
+from oddspan.core.errors import InputError, counted
 from oddspan.core.events import span_peaks, spans_of, spans_to_times
 from oddspan.core.series import Series
 from oddspan.core.types import Bools, Floats, Spans
@@ -37,7 +37,7 @@ class Model:
     part that has it.
     """
 
-    def __init__(self, detector: DetectorChoice = "auto", **settings: Any) -> None:
+    def __init__(self, /, detector: DetectorChoice = "auto", **settings: Any) -> None:
         self.parts = build_parts(detector, settings)
         self.name = DETECTORS.name_of(type(self.parts.detector))
         self.calibrates = self.parts.threshold.calibrated
@@ -83,14 +83,13 @@ class Model:
 
     def detect(self, data: Any, **reading: Any) -> Result:
         """Find and explain the events in a path, frame or array. Channels are matched by name."""
-        return self.flag(self.score(read_series(data, ReadOptions.of(reading))))
+        self.fitted_detector()
+        return self.flag(self.score(read_series(data, ReadOptions.of(reading), self.channels)))
 
     def score(self, series: Series) -> Scored:
         """The first half of ``detect``: scores on the series' time grid."""
-        notes = self.notes + series.notes
-        if extra := sorted(set(series.channels) - set(self.channels)):
-            notes += (f"Skipped {listed(extra)}: not in the training data.",)
         series = series.select(self.channels)
+        notes = self.notes + series.notes
         grid, segments = self._prepare(series)
         self._check_step(grid, "The data")
         require_rows(self.name, self.parts.detector.min_rows, segments)
@@ -127,9 +126,13 @@ class Model:
 
     def scorer(self, values: Floats) -> Floats:
         """The fitted detector's scores for consecutive, complete rows."""
+        return checked_scores(self.name, self.fitted_detector().score(values), len(values))
+
+    def fitted_detector(self) -> Detector:
+        """The detector with what it learned. Raises before the fit."""
         if self.fitted is None:
             raise InputError("This model is not fitted. Make one with oddspan.fit.")
-        return checked_scores(self.name, self.fitted.score(values), len(values))
+        return self.fitted
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file of arrays and JSON, for ``oddspan.load``."""
@@ -150,6 +153,8 @@ class Model:
     def _fit(self, training: Sequence[Series]) -> None:
         self.channels, self.step_seconds = training[0].channels, None
         training = [series.select(self.channels) for series in training]
+        if all(np.isnan(series.values).all() for series in training):
+            raise InputError("There is nothing to learn from: every reading is missing.")
         self.parts.preparation.fit(training)
         segments, notes = [], []
         for series in training:

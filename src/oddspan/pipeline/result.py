@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from oddspan.core.errors import counted
+from oddspan.core.files import spare_data
 from oddspan.core.series import Series
 from oddspan.core.types import Bools, Floats
 from oddspan.explainers import Explanation
@@ -44,6 +45,7 @@ class Result:
         """Write an interactive report as one file that works offline."""
         from oddspan.report.detection import write_result
 
+        spare_data(path, b"<html")
         return write_result(self, path)
 
     def _repr_html_(self) -> str:

@@ -20,8 +20,7 @@ _LEARNED = ("channels", "step_seconds", "held_out", "reference")
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a fitted model."""
-    if model.fitted is None:
-        raise InputError("This model is not fitted. Make one with oddspan.fit.")
+    model.fitted_detector()
     write_archive({"model": model_state(model)}, path)
 
 

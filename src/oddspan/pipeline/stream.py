@@ -2,8 +2,9 @@
 
 import copy
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -11,18 +12,18 @@ import pandas as pd
 
 from oddspan.core.component import State
 from oddspan.core.errors import InputError
-from oddspan.core.series import Series
+from oddspan.core.ticks import is_timed, ticks_of, times_of
 from oddspan.core.types import Bools, Floats
 from oddspan.detectors import CausalDetector
 from oddspan.explainers import Anomaly, Explanation
-from oddspan.io import ReadOptions, read_series
+from oddspan.io import ReadOptions
+from oddspan.io.chunks import ChunkReader
 from oddspan.pipeline.archive import write_archive
 from oddspan.pipeline.live_events import Change, LiveEvents
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.result import with_explanations
 from oddspan.pipeline.saving import model_state, restored_model
 from oddspan.pipeline.scoring import checked_scores
-from oddspan.prepare.clock import is_timed, ticks_of, times_of
 from oddspan.prepare.feed import Feed
 
 
@@ -37,26 +38,38 @@ class Update:
     times: pd.Index
     changes: tuple[Change, ...]
 
-    @property
+    @cached_property
     def events(self) -> pd.DataFrame:
         """Each event that opened or closed, once, with its latest ``status``."""
-        return self._table(list({change.start: change for change in self.changes}.values()))
+        return self._table({change.start: change for change in self.changes}.values())
 
-    @property
+    @cached_property
     def log(self) -> pd.DataFrame:
         """Every opening and every closing, in order."""
-        return self._table(list(self.changes))
+        return self._table(self.changes)
 
-    def _table(self, changes: list[Change]) -> pd.DataFrame:
-        events = pd.DataFrame(
-            {
-                "start": times_of([change.start for change in changes], self.times),
-                "end": times_of([change.end for change in changes], self.times),
-                "score": np.array([change.score for change in changes]),
-            }
+    def _table(self, changes: Collection[Change]) -> pd.DataFrame:
+        return (
+            _change_table(changes, self.times) if changes else _no_changes(self.times.dtype).copy()
         )
-        events = with_explanations(events, [c.explanation for c in changes if c.explanation])
-        return events.assign(status=[change.status for change in changes])
+
+
+def _change_table(changes: Collection[Change], like: pd.Index) -> pd.DataFrame:
+    events = pd.DataFrame(
+        {
+            "start": times_of([change.start for change in changes], like),
+            "end": times_of([change.end for change in changes], like),
+            "score": np.array([change.score for change in changes]),
+        }
+    )
+    events = with_explanations(events, [c.explanation for c in changes if c.explanation])
+    return events.assign(status=pd.Series([change.status for change in changes], dtype=str))
+
+
+@lru_cache
+def _no_changes(time_type: Any) -> pd.DataFrame:
+    """Most updates change nothing, and building a frame takes longer than scoring a row."""
+    return _change_table((), pd.Index([], dtype=time_type))
 
 
 class Stream:
@@ -72,7 +85,7 @@ class Stream:
             rule = type(model.parts.threshold).__name__
             raise InputError(f"The rule {rule} looks ahead, so it cannot follow a stream.")
         self.model = copy.deepcopy(model)
-        self.read = ReadOptions()
+        self.reader = ChunkReader(ReadOptions())
         self.rows_seen = 0
         self._timed = False
         self._last = (0.0, False)
@@ -81,7 +94,7 @@ class Stream:
 
     def update(self, rows: Any) -> Update:
         """Take the next rows: a frame, an array, or one row as a mapping or a list."""
-        series = self._series(rows)
+        series = self.reader.read(rows, self.model.channels)
         if len(series) == 0:
             return Update(np.empty(0), np.empty(0, bool), np.empty(0, bool), series.times, ())
         model = self.model
@@ -108,6 +121,7 @@ class Stream:
         """The model and the stream's own memory, as arrays and JSON values."""
         memory = {
             "rows_seen": self.rows_seen,
+            "read": vars(self.reader.options),
             "timed": self._timed,
             "last": self._last,
             "feed": self._feed.state(),
@@ -120,25 +134,13 @@ class Stream:
         """The stream that ``state`` described."""
         stream, memory = cls(restored_model(state["model"], own_classes)), state["stream"]
         stream.rows_seen = memory["rows_seen"]
+        stream.reader.options = ReadOptions(**memory["read"])
         stream._timed, stream._last = memory["timed"], memory["last"]
         stream._feed.restore(memory["feed"])
         if memory["events"] is not None:
             stream._events = LiveEvents(len(stream.model.channels))
             stream._events.restore(memory["events"])
         return stream
-
-    def _series(self, rows: Any) -> Series:
-        channels = self.model.channels
-        if isinstance(rows, pd.Series) and channels and set(channels) <= set(rows.index):
-            rows = rows.to_frame().T.infer_objects()
-        elif isinstance(rows, Mapping) and not any(map(np.ndim, rows.values())):
-            rows = pd.DataFrame([rows])
-        elif np.isscalar(rows) and not isinstance(rows, str):
-            rows = [rows]
-        elif isinstance(rows, np.ndarray | list | tuple) and len(channels) > 1:
-            rows = rows if len(rows) == 0 or np.ndim(rows[0]) else [rows]
-        # Naming the channels keeps one whose readings are all missing from this chunk.
-        return read_series(rows, replace(self.read, columns=channels) if channels else self.read)
 
     def _continued(self, times: pd.Index) -> pd.Index:
         """Rows without times of their own are numbered on from those before."""

@@ -47,6 +47,8 @@ class Watch:
             if len(late := update.times[update.skipped]):
                 skipped = counted(len(late), "late or repeated row")
                 notes.append(f"Skipped {skipped}, starting at {late[0]}.")
+                if 2 * len(late) > len(rows) > 20 and late.nunique() < len(late) / 2:
+                    notes.append("If rows are finer than their times, pass --time-column none.")
             if update.changes:
                 changes = to_json(update.log, lines=True)
         self._deliver(changes)

@@ -1,4 +1,4 @@
-"""Times as numbers, and the step between them."""
+"""The step between times, and the jumps of local time."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.errors import InputError
+from oddspan.core.ticks import is_timed, ticks_per_second
 from oddspan.core.types import Floats, Ints
 
 HOUR = 3600 * 10**9
@@ -14,48 +15,21 @@ _SUNDAY = 6
 _CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)
 
 
-def ticks_of(times: pd.Index) -> Ints | Floats:
-    """Times as plain numbers. Datetimes and durations become nanoseconds."""
-    if not is_timed(times):
-        return times.to_numpy(np.int64 if times.dtype.kind in "iu" else np.float64)
-    try:
-        return times.as_unit("ns").asi8
-    except (pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta):
-        raise InputError(
-            f"Times must lie between the years 1678 and 2261, "
-            f"but these run from {times.min()} to {times.max()}."
-        ) from None
-
-
-def times_of(ticks: list[float], like: pd.Index) -> pd.Index:
-    """The inverse of ``ticks_of``, in the kind of time of ``like``."""
-    if not ticks:
-        return like[:0]
-    if isinstance(like, pd.DatetimeIndex):
-        return pd.to_datetime(ticks, unit="ns", utc=True).tz_convert(like.tz)
-    return pd.to_timedelta(ticks, unit="ns") if is_timed(like) else pd.Index(ticks)
-
-
-def is_timed(times: pd.Index) -> bool:
-    """Whether the times have a known unit, as datetimes and durations do."""
-    return isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex)
-
-
 def step_in_ticks(step: str | float, times: pd.Index) -> float:
     """A user's step: a duration such as ``10min``, or a number in the times' own unit.
 
-    Beside datetimes a number counts seconds; beside numeric times a duration takes them as seconds.
+    Beside datetimes a number counts seconds; a duration takes numbers of no known unit as seconds.
     """
     try:
-        length = float(step)
+        length = float(step) * (1e9 if is_timed(times) else 1)
     except ValueError:
         try:
-            length = pd.Timedelta(step).total_seconds()
+            length = pd.Timedelta(step).total_seconds() * (ticks_per_second(times) or 1)
         except ValueError:
             length = np.nan
     if not 0 < length < np.inf:
         raise InputError(f"The step {step!r} is not a positive number or a duration such as 10min.")
-    return length * 1e9 if is_timed(times) else length
+    return length
 
 
 @dataclass(frozen=True)

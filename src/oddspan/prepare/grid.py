@@ -6,15 +6,9 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.errors import counted
+from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Floats, Ints, Spans
-from oddspan.prepare.clock import (
-    DAY,
-    Cadence,
-    is_timed,
-    step_in_ticks,
-    ticks_of,
-    undo_clock_changes,
-)
+from oddspan.prepare.clock import Cadence, step_in_ticks, undo_clock_changes
 
 EMPTY_SLOTS_PER_ROW = 3
 """Gaps are shortened until the grid has no more empty slots than this for each row."""
@@ -24,6 +18,11 @@ ALWAYS_BRIDGED = 1000
 
 MOST_SEGMENTS = 100
 """More long gaps than this are the series' own rhythm, so they do not split it."""
+
+MOST_AVERAGED = 3
+"""Rows in order with more than this to a stamp are samples finer than the stamps, not repeats."""
+
+_DAY_SECONDS = 86_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +87,19 @@ def build_grid(times: pd.Index, step: str | float | None = None) -> Grid:
     """Infer the grid of some times, or cut them into buckets of a given ``step``."""
     order, ticks, notes = time_order(times)
     longest_bridged = max(len(times), ALWAYS_BRIDGED)
+    second = ticks_per_second(times) if step is None else None
     if step is None:
         intervals = np.diff(ticks)
         cadence = Cadence.of(intervals[intervals > 0])
         length = cadence.step
         advances = cadence.steps(intervals, longest_bridged + 1)
-        if repeated := int(np.sum(advances == 0)):
+        stamps = int(np.count_nonzero(advances)) + 1
+        if len(times) > MOST_AVERAGED * stamps and times.is_monotonic_increasing:
+            per_stamp = round(len(times) / stamps)
+            advances = np.maximum(advances - 1, 0) * per_stamp + 1
+            second = None
+            notes.append(f"Took each row as one step, since about {per_stamp:,} share each time.")
+        elif repeated := len(times) - stamps:
             notes.append(f"Averaged {counted(repeated, 'row')} with another of the same time.")
     else:
         length = step_in_ticks(step, times)
@@ -101,9 +107,9 @@ def build_grid(times: pd.Index, step: str | float | None = None) -> Grid:
         buckets = np.floor((ticks - ticks[0]) / length + 1e-9)
         advances = np.minimum(np.diff(buckets), longest_bridged + 1).astype(np.int64)
 
-    steady = step is None and is_timed(times) and np.sum(advances == 1) >= 0.9 * len(times)
-    if step is None and is_timed(times) and np.any(advances > 1):
-        advances = _skip_closed_hours(advances, length, longest_bridged)
+    seconds = length / second if second and np.sum(advances == 1) >= 0.9 * len(times) else None
+    if second and np.any(advances > 1):
+        advances = _skip_closed_hours(advances, length / second, longest_bridged)
     splits = np.flatnonzero(advances > longest_bridged)
     if len(splits) >= MOST_SEGMENTS:
         splits = splits[:0]
@@ -117,7 +123,7 @@ def build_grid(times: pd.Index, step: str | float | None = None) -> Grid:
     slots = np.concatenate([[0], np.cumsum(advances)])
     edges = np.concatenate([[0], slots[splits + 1], [slots[-1] + 1]])
     segments = np.column_stack([edges[:-1], edges[1:]])
-    return Grid(order, slots, segments, length / 1e9 if steady else None, tuple(notes))
+    return Grid(order, slots, segments, seconds, tuple(notes))
 
 
 def _skip_closed_hours(advances: Ints, step: float, longest_bridged: int) -> Ints:
@@ -125,7 +131,7 @@ def _skip_closed_hours(advances: Ints, step: float, longest_bridged: int) -> Int
     if advances.max() > longest_bridged:
         return advances
     slots = np.concatenate([[0], np.cumsum(advances)])
-    for cycle in (7 * DAY, DAY):
+    for cycle in (7 * _DAY_SECONDS, _DAY_SECONDS):
         length = round(cycle / step)
         if length > 1 and slots[-1] >= 3 * length and abs(cycle / step - length) < 0.1:
             open_phases, rank = np.unique(slots % length, return_inverse=True)

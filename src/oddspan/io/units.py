@@ -1,0 +1,26 @@
+"""Units that differ only in size, as dashboards write them: 900 ms beside 1.2 s."""
+
+import re
+from functools import lru_cache
+
+_PREFIXES = {"": 1, "n": 1e-9, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6}
+_PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+_PREFIXED = re.compile(f"({'|'.join(_PREFIXES)})((s|B|b|bps|W|Wh|V|Hz)(/s)?)")
+_COUNTS = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9}
+_SECONDS = {"min": 60, "mins": 60, "h": 3600, "hour": 3600, "hours": 3600}
+
+
+@lru_cache
+def unit_factor(unit: str, target: str) -> float | None:
+    """What turns a number in ``unit`` into one in ``target``. None if nothing is known to."""
+    (kind, size), (target_kind, target_size) = _measure(unit), _measure(target)
+    return size / target_size if kind == target_kind else None
+
+
+def _measure(unit: str) -> tuple[str, float]:
+    if unit in _COUNTS:
+        return "", _COUNTS[unit]
+    if unit in _SECONDS:
+        return "s", _SECONDS[unit]
+    found = _PREFIXED.fullmatch(unit)
+    return (found[2], _PREFIXES[found[1]]) if found else (unit, 1)
