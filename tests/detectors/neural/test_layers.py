@@ -32,12 +32,12 @@ def assert_same_passes(fast, naive, inputs, parameters):
 def test_the_compiled_lstm_matches_pytorchs(last, repeat, batch, features, units):
     lstm = layers.Lstm(features, units, last=last, repeat=repeat)
     inputs = 3 * torch.randn((batch, features) if repeat else (batch, 9, features))
-    assert_same_passes(lstm, lstm.native, inputs.requires_grad_(), lstm_parameters(lstm))
+    assert_same_passes(lstm, lstm.native, inputs.requires_grad_(), parameters_of(lstm))
     with torch.no_grad():
         torch.testing.assert_close(lstm(inputs), lstm.native(inputs), rtol=0, atol=1e-4)
 
 
-def lstm_parameters(*modules):
+def parameters_of(*modules):
     return [parameter for module in modules for parameter in module.parameters()]
 
 
@@ -48,7 +48,7 @@ def test_stopping_where_the_gradient_has_faded_changes_nothing():
         lambda x: upper(lower(x)),
         lambda x: upper.native(lower.native(x)),
         inputs,
-        lstm_parameters(lower, upper),
+        parameters_of(lower, upper),
     )
     (slope,) = torch.autograd.grad(upper(lower(inputs)).sum(), inputs)
     assert not slope[:, :50].any()
@@ -61,7 +61,7 @@ def test_two_pending_passes_do_not_share_working_memory():
         lambda x: lstm(x) * lstm(-x),
         lambda x: lstm.native(x) * lstm.native(-x),
         torch.randn(16, 5, 2, requires_grad=True),
-        lstm_parameters(lstm),
+        parameters_of(lstm),
     )
 
 

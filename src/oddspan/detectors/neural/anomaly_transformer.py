@@ -38,14 +38,16 @@ class _Block(nn.Module):
         self.mix = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
         self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
 
-    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, rows: Tensor, discrepancies: list[Tensor] | None) -> Tensor:
         parts = self.query_key_value(rows).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         query, key, value = parts
         attention = (query / math.sqrt(query.shape[-1]) @ key.mT).softmax(dim=-1)
+        if discrepancies is not None:
+            discrepancies.append(association_loss(attention, self._prior(rows)))
         rows = self.norms[0](rows + self.merge((attention @ value).transpose(1, 2).flatten(2)))
-        return self.norms[1](rows + self.mix(rows)), attention
+        return self.norms[1](rows + self.mix(rows))
 
-    def prior(self, rows: Tensor) -> Tensor:
+    def _prior(self, rows: Tensor) -> Tensor:
         """For each head and row, a bell over the rows nearby, of a learned width."""
         reach = 3 ** (torch.sigmoid(5 * self.reach(rows).mT) + 1e-5) - 1
         places = torch.arange(rows.shape[1], device=rows.device, dtype=rows.dtype)
@@ -67,9 +69,7 @@ class _Transformer(Network):
     def forward(self, batch: Tensor, discrepancies: list[Tensor] | None = None) -> Tensor:
         rows = (self.embed(batch.mT).mT + self.positions).contiguous()
         for block in self.blocks:
-            given, (rows, attention) = rows, block(rows)
-            if discrepancies is not None:
-                discrepancies.append(association_loss(attention, block.prior(given)))
+            rows = block(rows, discrepancies)
         return self.output(rows)
 
     def loss(self, batch: Tensor) -> Tensor:

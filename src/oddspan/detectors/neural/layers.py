@@ -95,7 +95,7 @@ class Lstm(nn.Module):
             return self.forward(torch.cat([inputs, filler]))[:count]
         if self.repeat:
             # The same input at each step needs projecting only once.
-            weight = self.state_weight
+            weight: Tensor = self.state_weight
             drive = torch.addmm(self.bias[:, None], self.input_weight, inputs.T)
             sequence = inputs.new_empty(self.repeat, 0, count)
         else:

@@ -1,7 +1,7 @@
 """A liquid time-constant network (Hasani et al., 2021) behind two convolutions."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import torch
@@ -94,7 +94,7 @@ class Liquid(nn.Module):
 
 class _LnnNetwork(Forecasting):
     def updater(self, rate: float) -> Update:
-        descend, liquid = super().updater(rate), self.layers[-1]
+        descend, liquid = super().updater(rate), cast(Liquid, self.layers[-1])
 
         def update(batch: Tensor, epoch: int) -> None:
             descend(batch, epoch)

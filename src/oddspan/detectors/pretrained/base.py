@@ -1,9 +1,12 @@
 """Finding and loading a forecaster's weights. Only safetensors and JSON are ever read."""
 
 import functools
+import io
 import json
+import sys
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -74,7 +77,8 @@ def _download(name: str, revision: str | None) -> Path:
 
     wanted = ["config.json", "*.safetensors", "*.safetensors.index.json"]
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
+        with _bars_only_on_a_terminal():
+            return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
     except Exception as error:  # Its errors, and those of its HTTP library, share no other base.
         raise InputError(
             f"The weights {name!r} are not a folder, and could not be had from the Hugging Face "
@@ -84,30 +88,32 @@ def _download(name: str, revision: str | None) -> Path:
 
 @functools.lru_cache(maxsize=1)
 def _load(architecture: Any, folder: Path, device: Device, written: tuple[int, ...]) -> Any:
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
     unfit = f"{folder} does not hold a {architecture.__name__}"
     try:
         # Given another kind's settings, the library builds a model of its default size.
         config = json.loads((folder / "config.json").read_bytes())
         if config.get("architectures") != [architecture.__name__]:
             raise ValueError("its config.json names another architecture.")
-        model, loading = architecture.from_pretrained(
-            folder,
-            use_safetensors=True,
-            local_files_only=True,
-            trust_remote_code=False,
-            attn_implementation="eager",  # A model's own choice may name code to download.
-            dtype="float32",
-            output_loading_info=True,
-        )
+        with _bars_only_on_a_terminal():
+            model, loading = architecture.from_pretrained(
+                folder,
+                use_safetensors=True,
+                local_files_only=True,
+                trust_remote_code=False,
+                attn_implementation="eager",  # A model's own choice may name code to download.
+                dtype="float32",
+                output_loading_info=True,
+            )
     except Exception as error:
         raise InputError(f"{unfit}: {_first_line(error)}") from error
     # The library would quietly fill these with random numbers.
     if missing := loading["missing_keys"]:
         raise InputError(f"{unfit}: it lacks {counted(len(missing), 'weight')}.")
     return model.to(find_device(device)).eval()
+
+
+def _bars_only_on_a_terminal() -> AbstractContextManager[Any]:
+    return nullcontext() if sys.stderr.isatty() else redirect_stderr(io.StringIO())
 
 
 def _first_line(error: Exception) -> str:
