@@ -56,8 +56,8 @@ def our_call(part, rows):
         return lambda: dtw_error(values, estimate)
     if part == "dynamic_threshold":
         return lambda: OrionDynamic().flag(errors)
-    # Orion's join is over the whole signal, so ours must be too.
-    settings = {"reach": rows} if part == "matrixprofile" else {}
+    # Orion's join is over the whole signal, under its dynamic rule, so ours must be too.
+    settings = {"reach": rows, "threshold": "orion_dynamic"} if part == "matrixprofile" else {}
     return lambda: detect(frame, detector=part, step=21_600, fill="mean", **settings)
 
 

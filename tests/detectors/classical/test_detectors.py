@@ -38,6 +38,16 @@ def test_a_constant_series_has_no_event(name):
     assert oddspan.detect(np.full(600, 0.1), detector=name).events.empty
 
 
+@pytest.mark.parametrize("name", ["pca", "isolation_forest"])
+def test_on_many_channels_the_own_rule_flags_a_fault_and_little_else(name):
+    train, values = np.random.default_rng(0).normal(size=(2, 4000, 5))
+    assert oddspan.detect(values, train, name, explainer=None).flags.mean() < 0.002
+    values[2000:2010] += np.random.default_rng(1).normal(0, 20, (10, 5))
+    flags = oddspan.detect(values, train, name, explainer=None).flags
+    assert flags[2000:2010].sum() >= 5
+    assert flags.sum() <= 20
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_units_change_nothing(name):
     values = (cycle(600) * 64).round() / 64
@@ -99,7 +109,8 @@ def test_matrix_profile_flags_a_discord_and_nothing_else(rows):
         assert oddspan.detect(clean, detector="matrixprofile").events.empty
     values[700:750] = values[700:800:2]
     [event] = oddspan.detect(values, detector="matrixprofile").events.itertuples()
-    assert 600 <= event.start <= 700 and 749 <= event.end <= 850
+    assert 600 <= event.start <= 700
+    assert 749 <= event.end <= 850
 
 
 def test_exact_repeats_leave_no_rounding_noise_to_flag():

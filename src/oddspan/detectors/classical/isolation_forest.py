@@ -42,7 +42,8 @@ class IsolationForest(SampleDetector):
         return 2 ** (-lengths / self.trees)
 
     def default_threshold(self) -> Threshold:
-        return OrionFixed()
+        # Scores crowd between 0.4 and 0.7, so even a clear anomaly stands out by only a little.
+        return OrionFixed(scope=1, deviations=3, padding=0, min_drop=0.02)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
@@ -60,7 +61,7 @@ def _grow_tree(points: Floats, rng: np.random.Generator) -> tuple[Ints, Floats, 
     depth = math.ceil(math.log2(len(points)))
     order = rng.permutation(points.shape[1])
     _split(points, order, rng.random((_PLACES, 2)), depth, features, cuts, places)
-    return features, cuts, np.bincount((places << _DEPTH - depth) - _PLACES, minlength=_PLACES)
+    return features, cuts, np.bincount((places << (_DEPTH - depth)) - _PLACES, minlength=_PLACES)
 
 
 @njit(cache=True, nogil=True)

@@ -38,4 +38,5 @@ class Pca(SampleDetector):
         return np.where(errors > _ROUNDING, errors, 0)
 
     def default_threshold(self) -> Threshold:
-        return OrionFixed()
+        # The error of single rows is heavy-tailed: padded peaks would cover most of a series.
+        return OrionFixed(scope=1, deviations=3, padding=0)
