@@ -42,7 +42,8 @@ def test_predict_takes_any_input_and_matches_channels_by_name(frame, tmp_path):
     why = oddspan.explain(frame, START, END)
     frame.to_csv(tmp_path / "metrics.csv", index=False)
     reordered = frame[["disk", "memory", "time"]]
-    for data in (tmp_path / "metrics.csv", reordered, frame["memory"], pl.from_pandas(frame)):
+    bare = frame.drop(columns="time").to_numpy()
+    for data in (tmp_path / "metrics.csv", reordered, frame["memory"], pl.from_pandas(frame), bare):
         assert np.flatnonzero(why.predict(data)).tolist() == ODD
     assert not why.predict(frame.assign(memory=np.nan)).any()
     with pytest.raises(oddspan.InputError, match="memory"):

@@ -103,7 +103,7 @@ class Explanation:
     def predict(self, data: Any, **read: Any) -> Bools:
         """Whether the rule flags each row of a path, frame or array. Channels match by name.
 
-        Keywords are the reader's options, such as ``time_column``.
+        An array holds all the channels, in their order. Keywords are the reader's options.
         """
         if self.rule is None:
             raise InputError(
@@ -111,9 +111,14 @@ class Explanation:
                 "The methods auto, exstream, macrobase and tree give rules."
             )
         used = tuple(self.names[column] for column in self.rule.columns)
-        # Naming the columns keeps one that is empty here, and skips the rest of a wide file.
-        named: dict[str, Any] = {} if isinstance(data, np.ndarray) else {"columns": used or None}
-        series = read_series(data, ReadOptions(**read | named)).select(used)
+        if isinstance(data, np.ndarray):
+            series = read_series(data, ReadOptions.of(read))
+            if len(series.channels) == len(self.names):
+                series = series.select(self.names)
+        else:
+            # Naming the columns keeps one that is empty here, and skips the rest of a wide file.
+            series = read_series(data, ReadOptions.of(read | {"columns": used}))
+        series = series.select(used)
         order = np.argsort(series.times, kind="stable")
         flags = np.empty(len(series), dtype=bool)
         flags[order] = self.rule.flags(series.values[order])
