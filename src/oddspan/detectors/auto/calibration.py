@@ -6,7 +6,7 @@ import numpy as np
 
 from oddspan.detectors.auto.arrays import Singles, median, quantiles, stride_of
 
-BLOCKS = 48
+BLOCKS = 36
 HIGH_SHARE = 0.95
 POOLED_HIGH_SHARE = 0.85
 HEARD_CHANNELS = 16
@@ -32,7 +32,7 @@ def calibrate(sizes: Singles, length: int, high_share: float = HIGH_SHARE) -> Su
     edges = (np.arange(max(1, int(windows / block))) * block).astype(np.intp)
     usual, high, top = quantiles(np.fmax.reduceat(sizes, edges, axis=1), [0.5, high_share, 1])
     floor = 0.01 * top + 1e-3
-    unit = np.sqrt((1.05 * high - usual + floor) * (0.3 * (usual + 0.1 * high) + floor))
+    unit = np.sqrt((1.05 * high - usual + floor) * (0.3 * (usual + 0.05 * high) + floor))
     middle = median(sizes)
     return Surprise(np.fmax((sizes - middle) / unit, 0), np.fmax((usual - middle) / unit, 0))
 

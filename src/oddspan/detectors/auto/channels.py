@@ -8,6 +8,7 @@ from oddspan.core.types import Bools, Floats, Ints
 from oddspan.detectors.auto.arrays import Singles, quantiles
 from oddspan.detectors.auto.autoregression import Autoregression
 from oddspan.detectors.auto.spikes import spike_scores, spikiness
+from oddspan.detectors.auto.stuck import stuck_scores
 
 SPAN = 4.0
 """What the distance between a channel's 1st and 99th percentiles is scaled to."""
@@ -32,19 +33,19 @@ class Channels:
     """Some channels, each array of shape (channels, rows)."""
 
     values: Singles
-    """With missing readings and clear spikes replaced by their predictions."""
+    """With missing readings and clear faults replaced by their predictions."""
     known: Bools
     errors: Singles
     """The size of the error when a row is predicted from both sides."""
     spikiness: Singles
-    spikes: Singles
+    faults: Singles
+    """One score a row: at least 1 in a clear spike or a stuck run of any channel, else 0."""
 
 
-def scaled(rows: Floats) -> Singles:
-    """Shape (channels, rows), free of unit and offset. Channels that never change are left out."""
-    values = np.ascontiguousarray(rows.T)
+def scaled(values: Floats) -> Singles:
+    """Channels of shape (channels, rows), free of unit and offset. Those that never change are left out."""
     extent = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
-    values, extent = values[extent > 0], extent[extent > 0, None]
+    values, extent = np.ascontiguousarray(values[extent > 0]), extent[extent > 0, None]
     low, middle, high = np.nan_to_num(quantiles(values, [0.01, 0.5, 0.99]))
     values -= middle
     values *= SPAN / np.where(high - low > 1e-30 * extent, high - low, extent)
@@ -55,33 +56,34 @@ def scaled(rows: Floats) -> Singles:
 
 
 def prepare(values: Singles, layout: Layout) -> Channels:
-    """Predict each scaled channel from itself, and set its clear spikes aside."""
-    known = ~np.isnan(values)
-    parts = [
-        _prepare_one(channel, ~seen, layout) for channel, seen in zip(values, known, strict=True)
-    ]
-    filled, errors, heights, spikes = map(np.stack, zip(*parts, strict=True))
-    return Channels(filled, known, errors, heights, spikes)
+    """Predict each scaled channel from itself, and set its clear faults aside."""
+    parts = [_prepare_one(channel, layout) for channel in values]
+    filled, known, errors, heights, faults = map(np.stack, zip(*parts, strict=True))
+    return Channels(filled, known, errors, heights, faults.max(axis=0))
 
 
-def _prepare_one(channel: Singles, missing: Bools, layout: Layout) -> tuple[Singles, ...]:
-    def predict(channel: Singles, unknown: Bools) -> tuple[Autoregression, Singles]:
-        if not unknown.any():
-            return Autoregression.fit(channel, layout.pieces, unknown), channel
-        channel = _interpolated(channel, unknown, layout.pieces)
-        model = Autoregression.fit(channel, layout.pieces, unknown)
-        return model, model.filled(channel, unknown)
-
-    model, channel = predict(channel, missing)
-    forward, backward, both = model.errors(channel)
-    heights = spikiness(forward, backward) * ~missing
-    forward[missing] = np.nan
+def _prepare_one(channel: Singles, layout: Layout) -> tuple[np.ndarray, ...]:
+    stuck = stuck_scores(channel, layout.trained)
+    unknown = np.isnan(channel) | (stuck > 0)
+    channel, forward, heights, errors = _predicted(channel, unknown, layout.pieces)
     spikes = spike_scores(channel, forward, heights, layout.trained, layout.channels)
     if spikes.any():
-        model, channel = predict(channel, missing | (spikes > 0))
-        forward, backward, both = model.errors(channel)
-        heights = spikiness(forward, backward) * ~missing
-    return channel, np.abs(both) * ~missing, heights, spikes
+        unknown |= spikes > 0
+        channel, _, heights, errors = _predicted(channel, unknown, layout.pieces)
+    return channel, ~unknown, errors, heights, np.maximum(stuck, spikes)
+
+
+def _predicted(channel: Singles, unknown: Bools, pieces: Ints) -> tuple[Singles, ...]:
+    """The filled channel, and its forward error, spikiness and two-sided error."""
+    if unknown.any():
+        channel = _interpolated(channel, unknown, pieces)
+    model = Autoregression.fit(channel, pieces, unknown)
+    if unknown.any():
+        channel = model.filled(channel, unknown)
+    forward, backward, both = model.errors(channel)
+    heights = spikiness(forward, backward)
+    forward[unknown], heights[unknown], both[unknown] = np.nan, 0, 0
+    return channel, forward, heights, np.abs(both)
 
 
 def _interpolated(channel: Singles, unknown: Bools, pieces: Ints) -> Singles:

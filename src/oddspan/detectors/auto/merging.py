@@ -16,13 +16,14 @@ Surprises = Mapping[tuple[str, int], Surprise]
 ALARM = 1.9
 """The mean surprise that scores 1. Clean noise, cycles and random walks stay just below it."""
 
-FOOT = 0.3
+MASKING = 0.3
+"""Beside a gross anomaly a marginal one is likely a quirk, so this power of the top is divided out."""
+
+FOOT = (0.3, 0.6)
+"""The range of the level above which evidence forms a hill."""
+
 CORE_SHARE = 0.2
-LONGEST_LULL = 400
-WEAKEST = 0.6
-MASKING = 0.25
-FOCUS = 0.3
-MIX = 0.25
+LONGEST_LULL = 256
 
 
 def evidence(surprises: Surprises, rows: int) -> Singles:
@@ -35,8 +36,8 @@ def evidence(surprises: Surprises, rows: int) -> Singles:
     return sum(best.values(), np.zeros(rows, dtype=np.float32)) / (max(len(best), 1) * ALARM)
 
 
-def focus(surprises: Surprises, rows: int) -> Singles:
-    """Which rows are to blame: a row is as strange as the most ordinary window that holds it."""
+def blame(surprises: Surprises, rows: int) -> Singles:
+    """Which rows are at fault: a row is as strange as the most ordinary window that holds it."""
     by_length = defaultdict(list)
     for (_, length), surprise in surprises.items():
         by_length[length].append(surprise.heights[0])
@@ -44,30 +45,31 @@ def focus(surprises: Surprises, rows: int) -> Singles:
     for length, views in by_length.items():
         reach = length // stride_of(length) // 2
         least = around(np.mean(views, axis=0), reach, reach, np.minimum)
-        total += at_centres(least * (max(length, 4) / 32) ** -FOCUS, length, rows)
+        # Short windows place a fault best, so they count for more.
+        total += at_centres(least * (length / 32) ** -0.3, length, rows)
     return total / len(by_length)
 
 
-def merge(strength: Singles, blame: Singles) -> Singles:
+def merge(strength: Singles, fault: Singles, many_channels: bool) -> Singles:
     """Scores in which each hill of evidence lends its height to the rows that are to blame.
 
-    The rest of the hill stays below the shoulder of an event, but above ordinary rows.
+    Other rows stay below an event's shoulder. They rank by evidence, or with many channels, where
+    some long window is nearly always a little odd, by blame.
     """
     strength = np.maximum(strength - np.minimum(median(strength[None])[0], 0.5), 0)
-    # Beside a gross anomaly, a marginal one is more likely a quirk of the series.
     masking = max(1.0, float(strength.max())) ** MASKING
-    strength, blame = strength / masking, blame / masking
-    near = (1 - MIX) * strength + MIX * blame
-    scores = 0.95 * SHOULDER * near / (near + SHOULDER)
-    hills = spans_of(strength >= np.clip(quantiles(strength[None], [0.85]).item(), FOOT, 1))
+    strength, fault = strength / masking, fault / masking
+    rank = fault if many_channels else strength
+    scores = 0.95 * SHOULDER * rank / (rank + SHOULDER)
+    hills = spans_of(strength >= np.clip(quantiles(strength[None], [0.85]).item(), *FOOT))
     peaks = span_peaks(strength, hills)
-    for (start, stop), peak in zip(hills[peaks >= WEAKEST], peaks[peaks >= WEAKEST], strict=True):
-        _raise_core(scores[start:stop], blame[start:stop], peak)
+    for (start, stop), peak in zip(hills[peaks >= SHOULDER], peaks[peaks >= SHOULDER], strict=True):
+        _raise_core(scores[start:stop], fault[start:stop], peak)
     return scores
 
 
-def _raise_core(scores: Singles, blame: Singles, peak: float) -> None:
-    share = (blame + 1e-9) / (blame.max() + 1e-9)
+def _raise_core(scores: Singles, fault: Singles, peak: float) -> None:
+    share = (fault + 1e-9) / (fault.max() + 1e-9)
     core = np.flatnonzero(share >= CORE_SHARE)
     for part in np.split(core, np.flatnonzero(np.diff(core) > LONGEST_LULL) + 1):
         rows = slice(part[0], part[-1] + 1)

@@ -4,48 +4,74 @@ import numpy as np
 
 from oddspan.core.types import Ints
 from oddspan.detectors.auto.arrays import Singles
+from oddspan.detectors.auto.windows import Windows
+from oddspan.prepare.windows import batches
 
 STRETCHES = 64
-WITNESSES = 3
-"""A window is ordinary if this many other stretches of the series hold one like it."""
+"""A power of two, for ``third_least``."""
 
-QUERY_BLOCK = 512
-REFERENCE_BLOCK = 256
-"""With ``QUERY_BLOCK``, sized so that a block of distances stays in the processor's cache."""
+QUERY_BLOCK = 2048
+PRODUCT_SHAPE = (256, 512)
+"""References by queries: few enough distances to stay in the processor's cache."""
 
 
 def neighbour_distances(
-    queries: Singles, query_starts: Ints, references: Singles, reference_starts: Ints, length: int
+    windows: Windows, queries: Singles, references: Singles, reference_starts: Ints
 ) -> Singles:
-    """Each query's distance to its nearest reference in the third nearest stretch.
+    """For each window's query, the distance to the nearest references that vouch for it.
 
-    References are in time order and are cut into stretches. Those that overlap the query's
-    window do not count. The distance is NaN where too few stretches remain.
+    References are in time order and are cut into stretches. One stretch of training data can vouch
+    for a window, or any three stretches, but none that overlaps it. NaN where too few remain.
     """
     stretches = min(STRETCHES, len(references))
-    if stretches < WITNESSES:
+    if not stretches:
         return np.full(len(queries), np.nan, dtype=np.float32)
     size = len(references) // stretches
     kept = np.arange(stretches * size) * len(references) // (stretches * size)
     references, starts = references[kept], reference_starts[kept].reshape(stretches, size)
+    trusted = starts[:, -1].searchsorted(windows.trained)
     # The queries, by number, that each stretch overlaps.
-    first = query_starts.searchsorted(starts[:, 0] - length, side="right")
-    stop = query_starts.searchsorted(starts[:, -1] + length)
+    first = windows.starts.searchsorted(starts[:, 0] - windows.length, side="right")
+    stop = windows.starts.searchsorted(starts[:, -1] + windows.length)
 
     # One product gives |r|² - 2 r·q, which ranks the references as the distance does.
-    left = np.column_stack([-2 * references, np.einsum("ij,ij->i", references, references)])
-    right = np.ones((queries.shape[1] + 1, QUERY_BLOCK), dtype=np.float32)
-    together = max(1, REFERENCE_BLOCK // size)
+    extended = np.column_stack([-2 * references, np.einsum("ij,ij->i", references, references)])
     squares = np.einsum("ij,ij->i", queries, queries)
-    for begin in range(0, len(queries), QUERY_BLOCK):
-        block = queries[begin : begin + QUERY_BLOCK]
-        columns, end = right[:, : len(block)], begin + len(block)
-        columns[:-1] = block.T
-        nearest = np.empty((stretches, len(block)), dtype=np.float32)
-        for at in range(0, stretches, together):
-            products = left[at * size : (at + together) * size] @ columns
-            products.reshape(-1, size, len(block)).min(axis=1, out=nearest[at : at + together])
-        for own in range(stop.searchsorted(begin, side="right"), first.searchsorted(end)):
-            nearest[own, max(first[own] - begin, 0) : stop[own] - begin] = np.inf
-        squares[begin:end] += np.sort(nearest.T)[:, WITNESSES - 1]
+    for block in batches(len(queries), QUERY_BLOCK):
+        nearest = _least_products(extended, queries[block], size)
+        for own in range(stop.searchsorted(block.start, "right"), first.searchsorted(block.stop)):
+            nearest[own, max(first[own] - block.start, 0) : stop[own] - block.start] = np.inf
+        in_training = nearest[:trusted].min(axis=0, initial=np.inf)
+        squares[block] += np.minimum(in_training, third_least(nearest))
     return np.where(np.isfinite(squares), np.sqrt(np.maximum(squares, 0)), np.float32("nan"))
+
+
+def _least_products(extended: Singles, queries: Singles, size: int) -> Singles:
+    """Shape (STRETCHES, queries): the least product in each run of ``size`` references."""
+    nearest = np.full((STRETCHES, len(queries)), np.inf, dtype=np.float32)
+    columns = np.ones((extended.shape[1], len(queries)), dtype=np.float32)
+    columns[:-1] = queries.T
+    for runs in batches(len(extended) // size, max(1, PRODUCT_SHAPE[0] // size)):
+        rows = extended[runs.start * size : runs.stop * size]
+        for some in batches(len(queries), PRODUCT_SHAPE[1]):
+            products = (rows @ columns[:, some]).reshape(len(rows) // size, size, -1)
+            np.minimum.reduce(products, axis=1, out=nearest[runs, some])
+    return nearest
+
+
+def third_least(values: Singles) -> Singles:
+    """The third smallest of each column, by a knockout between halves. Far faster than sorting."""
+    half = len(values) // 2
+    first, second = (
+        np.minimum(values[:half], values[half:]),
+        np.maximum(values[:half], values[half:]),
+    )
+    third = np.full_like(first, np.inf)
+    while half := half // 2:
+        (a1, b1), (a2, b2), (a3, b3) = (
+            (rank[:half], rank[half:]) for rank in (first, second, third)
+        )
+        third = np.minimum(np.minimum(a3, b3), np.minimum(np.maximum(a1, b2), np.maximum(a2, b1)))
+        second = np.minimum(np.minimum(a2, b2), np.maximum(a1, b1))
+        first = np.minimum(a1, b1)
+    return third[0]

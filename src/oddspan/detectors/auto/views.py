@@ -45,7 +45,7 @@ def profile(windows: Windows, references: int) -> Singles:
         usable = np.flatnonzero(windows.usable[channel])
         chosen = usable[:: len(usable) // references + 1]
         distances[channel] = neighbour_distances(
-            points, windows.starts, points[chosen], windows.starts[chosen], windows.length
+            windows, points, points[chosen], windows.starts[chosen]
         )
     return windows.masked(distances)
 
@@ -72,9 +72,9 @@ def shape_and_form(windows: Windows, totals: Floats, references: int) -> tuple[S
         starts = candidates[usable[candidates // stride] & usable[-(-candidates // stride)]]
         every = sliding_window_view(averages[channel], length - cell + 1)[:, ::cell]
         queries, others = _centred(every[::stride]), _centred(every[starts])
-        shape[channel] = neighbour_distances(queries, windows.starts, others, starts, length)
+        shape[channel] = neighbour_distances(windows, queries, others, starts)
         queries, others = _normalised(queries, floor), _normalised(others, floor)
-        form[channel] = neighbour_distances(queries, windows.starts, others, starts, length)
+        form[channel] = neighbour_distances(windows, queries, others, starts)
     return windows.masked(shape), windows.masked(form)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from oddspan.core.types import Bools, Floats, Ints
 from oddspan.detectors.auto.arrays import Singles, stride_of
-from oddspan.detectors.auto.channels import Channels
+from oddspan.detectors.auto.channels import Channels, Layout
 
-LENGTHS = (4, 8, 16, 32, 64, 128, 256, 512)
+LENGTHS = (4, 8, 16, 32, 64, 128, 256)
 FEWEST_WINDOWS = 10
 """A length is used only if this many windows fit in the rows side by side."""
 
@@ -20,6 +20,8 @@ class Windows:
 
     length: int
     starts: Ints
+    trained: int
+    """How many rows are training data."""
     usable: Bools
     """Whether a window lies in one piece and has its channel's usual share of readings."""
     mean: Singles
@@ -58,13 +60,13 @@ def lengths_for(rows: int) -> list[int]:
     return [length for length in LENGTHS if length * FEWEST_WINDOWS <= rows]
 
 
-def summarise(channels: Channels, pieces: Ints) -> Iterator[Windows]:
-    """The windows of each length, shortest first."""
-    values, rows = channels.values, len(pieces)
+def summarise(channels: Channels, sums: Floats, layout: Layout) -> Iterator[Windows]:
+    """The windows of each length, shortest first. ``sums`` are the values' running totals."""
+    values, pieces, rows = channels.values, layout.pieces, len(layout.pieces)
     steps = np.abs(np.diff(values, prepend=values[:, :1]))
     firsts = np.flatnonzero(np.diff(pieces[:-1], prepend=-1))
     steps[:, firsts] = steps[:, firsts + 1]
-    sums, squares = running_total(values), running_total(np.square(values, dtype=np.float64))
+    squares = running_total(np.square(values, dtype=np.float64))
     moved, erred = running_total(steps), running_total(channels.errors)
     counts = None if channels.known.all() else running_total(channels.known)
     highest, lowest, covered = values, values, 1
@@ -86,6 +88,7 @@ def summarise(channels: Channels, pieces: Ints) -> Iterator[Windows]:
         yield Windows(
             length=length,
             starts=np.arange(0, rows - length + 1, stride),
+            trained=layout.trained,
             usable=usable,
             mean=mean.astype(np.float32),
             deviation=np.sqrt(np.maximum(variance, 0)),
