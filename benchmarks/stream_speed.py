@@ -42,6 +42,7 @@ def measure(rows: int, channels: int) -> dict[str, float]:
     figures = {"channels": channels, "rows": rows, "rows/s": round(rows / seconds)}
     for form, stream, pieces in (
         ("frame", live, [singles[row : row + 1] for row in range(len(singles))]),
+        ("mapping", oddspan.stream(chunk(0, 2000, channels)), singles.to_dict("records")),
         ("array", as_arrays, singles.iloc[:, 1:].to_numpy()[:, None]),
     ):
         began = time.process_time()

@@ -35,7 +35,7 @@ def test_same_rows_as_the_file_across_restarts(saved, text, size):
     state, parts = None, []
     for start in range(0, len(lines), size):
         reader = LineReader(state=state)
-        rows, problems = reader.feed(lines[start : start + size])
+        rows, problems = reader.feed(lines[start : start + size], start + size >= len(lines))
         state = json.loads(json.dumps(reader.state))
         parts += [rows] if rows else []
         assert problems == []
@@ -47,7 +47,7 @@ def test_same_rows_as_the_file_across_restarts(saved, text, size):
 
 def test_each_malformed_line_gets_one_message():
     reader = LineReader()
-    reader.feed(["time,a,b", "2026-01-01,1,2"])
+    reader.feed(["time,a,b", "2026-01-01,1,2"], is_last=True)
     rows, problems = reader.feed(
         ["oops", "soon,1,2", "2026-01-02,x,y", "time,a,b", "2026-01-03,1,2,3", "2026-01-04,5,6"]
     )
@@ -64,13 +64,25 @@ def test_malformed_lines_among_the_first_do_not_stop_the_stream():
         "2026-01-03T00:00Z,2",
         "2026-01-04,3",
     ]
-    rows, problems = LineReader().feed(lines)
+    rows, problems = LineReader().feed(lines, is_last=True)
     assert (rows.values[:, 0].tolist(), len(problems)) == ([1, 3], 3)
+
+
+@pytest.mark.parametrize(
+    "first",
+    ["2026-01-01,#DIV/0!,2", "soon,1,2", "2026-13-45,1,2", "oops", "-5,1,2", "x" * 200_000],
+    ids=lambda line: line[:12],
+)
+def test_a_malformed_first_row_does_not_settle_the_columns(first):
+    reader = LineReader()
+    lines = ["time,a,b", first, *(f"2026-01-0{day},{day},2" for day in range(2, 9))]
+    rows, _ = [reader.feed([line]) for line in lines][-1]
+    assert (rows.times[0].day, rows.values.tolist()) == (8, [[8, 2]])
 
 
 def test_malformed_json():
     lines = ['{"t": 1, "a": 1}', '{"t": 2, "a"', "[1]", '{"a": 2}', '{"t": 3, "a": [4]}', "{}"]
-    rows, problems = LineReader().feed(lines)
+    rows, problems = LineReader().feed(lines, is_last=True)
     assert_array_equal(rows.values[:, 0], [1, np.nan])
     assert len(problems) == 5
 
@@ -82,16 +94,16 @@ def test_named_channels_may_start_with_stray_cells():
 
 def test_an_open_day_order_is_never_guessed():
     reader = LineReader()
-    reader.feed(["date,a", "01/01/2026,1"])
+    reader.feed(["date,a", "01/01/2026,1"], is_last=True)
     rows, (problem,) = reader.feed(["01/02/2026,1"])
     assert rows is None
     assert "--day-first" in problem
     with pytest.raises(InputError, match="--day-first"):
-        LineReader().feed(["date,a", "01/02/2026,1"])
+        LineReader().feed(["date,a", "01/02/2026,1"], is_last=True)
 
 
 def test_a_new_header_may_reorder_the_columns():
-    rows, problems = LineReader().feed(["t,a,b", "1,10,20", "b,c,t,a", "21,0,2,11"])
+    rows, problems = LineReader().feed(["t,a,b", "1,10,20", "b,c,t,a", "21,0,2,11"], is_last=True)
     assert (rows.values.tolist(), problems) == ([[10, 20], [11, 21]], [])
 
 
@@ -101,7 +113,7 @@ def test_many_lines_at_once_read_as_they_do_singly(odd):
     lines.insert(60, odd)
     at_once, singly = LineReader(), LineReader()
     for reader in (at_once, singly):
-        reader.feed(["t,a,b", "1,1.5,2"])
+        reader.feed(["t,a,b", "1,1.5,2"], is_last=True)
     rows, problems = at_once.feed(lines)
     parts = [singly.feed([line]) for line in lines]
     assert_array_equal(rows.values, np.vstack([part.values for part, _ in parts if part]))

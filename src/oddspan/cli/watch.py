@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -75,7 +76,7 @@ def watch(
             blocks = pipe_blocks(held.enter_context(file.open("rb")).fileno())
         else:
             blocks = file_blocks(file, watcher.position, follow)
-        for block in blocks:
+        for block in chain(blocks, [b""]):
             with _finishing_first():
                 print_notes(watcher.take(block))
 

@@ -20,7 +20,7 @@ def ticks_of(times: pd.Index) -> Ints | Floats:
     counts: Ints = times.asi8
     unit = _NANOSECONDS[times.unit]
     fits = np.abs(counts).max(initial=0) < 2**62 // unit
-    return counts * unit if fits else counts * float(unit)
+    return counts * unit if fits else counts.astype(np.float64) * unit
 
 
 def times_of(ticks: list[float], like: pd.Index) -> pd.Index:

@@ -1,7 +1,7 @@
 """The rows of a stream, given in Python: a frame, an array, or one row in any form."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class ChunkReader:
             return series
         elif not hasattr(rows, "columns"):
             rows = pd.DataFrame([record], index=None if label is None else [label])
-        if isinstance(rows, Series | np.ndarray) and len(rows):
+        if isinstance(rows, Series) or (isinstance(rows, np.ndarray) and rows.size):
             return read_series(rows, self.options, channels)
         with opened(rows, self.options, channels) as table:
             if not len(table.frame):
@@ -63,10 +63,11 @@ class ChunkReader:
             return None
         if self._is_dated and isinstance(time, str):
             try:
-                time = pd.Timestamp(time) if datetime.fromisoformat(time) else None
+                datetime.fromisoformat(time)  # pandas would guess at other spellings.
+                time = pd.Timestamp(time)
             except ValueError:
                 return None
-        if self._is_dated and isinstance(time, datetime) and time is not pd.NaT:
+        if self._is_dated and isinstance(time, date | np.datetime64) and not pd.isna(time):
             times = pd.DatetimeIndex([time])
         elif self._timing and not self._is_dated and isinstance(time, _NUMBERS):
             times = pd.Index(np.array([time])) if np.isfinite(time) else None

@@ -55,3 +55,11 @@ def split_lines(lines: list[str], separator: str) -> tuple[list[list[str]], list
         rows.append([cell.strip() for cell in row])
         first_lines.append(reader.line_num)
     return rows, first_lines
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """One line's trimmed cells. A line that is no CSV at all is one cell."""
+    try:
+        return split_lines([line], separator)[0][0]
+    except csv.Error:
+        return [line[:80]]

@@ -9,7 +9,7 @@ import pandas as pd
 from oddspan.core.errors import InputError
 from oddspan.io import limits
 from oddspan.io.channels import channel_columns
-from oddspan.io.dialect import find_decimal, find_separator, split_lines
+from oddspan.io.dialect import find_decimal, find_separator, split_line
 from oddspan.io.layout import HEAD_ROWS, find_layout, is_value
 from oddspan.io.names import distinct_names, find_name
 from oddspan.io.numbers import any_number
@@ -20,6 +20,7 @@ from oddspan.io.timecolumn import time_columns
 from oddspan.io.timeline import read_times
 from oddspan.io.times import day_order, to_time
 
+_DECIDING_ROWS = 5
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -44,8 +45,14 @@ class LineFormat:
         return [position[n] for n in self.timing], [position[n] for n in self.channels]
 
 
-def settle(lines: list[str], options: ReadOptions) -> tuple[LineFormat, int, list[str]] | None:
-    """The format, the first line of data and notes. None until there is such a line."""
+def settle(
+    lines: list[str], options: ReadOptions, is_all: bool
+) -> tuple[LineFormat, int, list[str]] | None:
+    """The format, the first line of data and notes. None while more lines are needed.
+
+    A malformed first row must not decide, so a few rows are awaited, unless that ``is_all``. Where
+    the channels are named, the first row may already be an event, and counts if it can be read.
+    """
     lines = lines[:HEAD_ROWS]
     first = next((line.strip() for line in lines if line.strip()), "")
     if first.startswith("{") or any(map(_record_or_none, lines[:3])):
@@ -54,7 +61,7 @@ def settle(lines: list[str], options: ReadOptions) -> tuple[LineFormat, int, lis
         frame.columns = pd.Index(map(str, frame.columns))
     elif first:
         separator = options.separator or find_separator(lines)
-        rows = [split_lines([line], separator)[0][0] for line in lines]
+        rows = [split_line(line, separator) for line in lines]
         layout = find_layout(rows, options.header_row)
         start, data = layout.start, [row for row in rows[layout.start :] if any(row)]
         names = layout.names or distinct_names(range(len(data[0]) if data else 0))
@@ -68,7 +75,15 @@ def settle(lines: list[str], options: ReadOptions) -> tuple[LineFormat, int, lis
         return None
     limits.check_shape(*frame.shape)
     table = Table(frame, options, decimal=decimal, is_file=True)
-    form = _roles(table, separator)
+    may_wait = len(frame) < _DECIDING_ROWS and not is_all
+    if may_wait and not options.columns:
+        return None
+    try:
+        form = _roles(table, separator)
+    except InputError:
+        if may_wait:
+            return None
+        raise
     return form, start, [note for note in table.notes if "as missing" not in note]
 
 
@@ -85,12 +100,12 @@ def _roles(table: Table, separator: str | None) -> LineFormat:
         kind = "date"
         cells = [" ".join(map(str, row)) for row in table.frame[list(timing)].to_numpy()]
         day_first = day_order(cells) if day_first is None else day_first
-        first = next(filter(None, (to_time(cell, day_first) for cell in cells)), None)
-        shift = first.utcoffset() if first else None
+        last = next(filter(None, (to_time(cell, day_first) for cell in cells[::-1])), None)
+        shift = last.utcoffset() if last else None
         offset = None if shift is None else shift.total_seconds()
     elif timing:
-        first_row = replace(table, frame=table.frame[:1])
-        is_coded = isinstance(read_times(first_row, timing), pd.DatetimeIndex)
+        last_row = replace(table, frame=table.frame[-1:])
+        is_coded = isinstance(read_times(last_row, timing), pd.DatetimeIndex)
         kind = "clock" if table.holds_clock(timing[0]) else "coded" if is_coded else "number"
     if timing and day_first is None and kind == "coded":
         day_first = day_order(map(str, table.frame[timing[0]]))

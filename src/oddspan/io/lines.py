@@ -1,6 +1,5 @@
 """CSV or JSON Lines that arrive a few lines at a time."""
 
-import csv
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -15,7 +14,7 @@ import pyarrow.csv
 from oddspan.core.series import Series
 from oddspan.core.types import Floats
 from oddspan.io.channels import without_infinities
-from oddspan.io.dialect import split_lines
+from oddspan.io.dialect import split_line
 from oddspan.io.layout import is_value
 from oddspan.io.line_format import LineFormat, json_record, settle
 from oddspan.io.names import distinct_names
@@ -50,12 +49,12 @@ class LineReader:
         settled = asdict(self._format) if self._format else None
         return {"lines_read": self._lines_read, "waiting": list(self._waiting), "format": settled}
 
-    def feed(self, lines: Iterable[str]) -> tuple[Series | None, list[str]]:
+    def feed(self, lines: Iterable[str], is_last: bool = False) -> tuple[Series | None, list[str]]:
         """The rows in some whole lines, if any, and a message for each malformed line."""
         batch = list(lines)
         if self._format is None:
             self._waiting += [line.removeprefix("\ufeff") for line in batch]
-            if (settled := settle(self._waiting, self._options)) is None:
+            if (settled := settle(self._waiting, self._options, is_last)) is None:
                 return None, []
             self._format, start, self._notes = settled
             batch, self._waiting, self._lines_read = self._waiting[start:], [], start
@@ -91,7 +90,7 @@ def _in_bulk(form: LineFormat, lines: list[str]) -> tuple[list[Any], Floats] | N
         )
         timing = zip(*(table[name].to_pylist() for name in form.timing), strict=True)
         times = [_time(form, cells) for cells in timing] or [None] * len(table)
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
     return times, np.column_stack([table[name].to_numpy() for name in form.channels])
 
@@ -112,7 +111,7 @@ def _by_line(
                 continue
             time = _time(form, [cells[at] for at in timing]) if timing else None
             row, strays = _values(form, [cells[at] for at in channels])
-        except (ValueError, csv.Error, RecursionError) as error:
+        except (ValueError, OverflowError, RecursionError) as error:
             problems.append(f"Line {number:,} was skipped: {str(error).rstrip('.')}.")
             continue
         if strays:
@@ -124,9 +123,9 @@ def _by_line(
 
 def _header(form: LineFormat, line: str) -> list[str] | None:
     """The names in a line, if it names the time and every channel."""
-    if form.separator is None or len(line) > csv.field_size_limit() or "\r" in line.strip():
+    if form.separator is None:
         return None
-    cells = split_lines([line.lstrip("\ufeff# ")], form.separator)[0][0]
+    cells = split_line(line.lstrip("\ufeff# "), form.separator)
     names = distinct_names(cells)
     is_header = {*form.timing, *form.channels} <= set(names) and not all(map(is_value, cells))
     return names if is_header else None
@@ -142,7 +141,7 @@ def _cells(form: LineFormat, line: str) -> list[Any] | None:
             raise ValueError("it has none of the channels")
         return list(map(record.get, form.names))
     if '"' in line or form.separator == " ":
-        cells = split_lines([line], form.separator)[0][0]
+        cells = split_line(line, form.separator)
     else:
         cells = line.rstrip("\r\n").split(form.separator)
     width = len(form.names)
@@ -186,15 +185,14 @@ def _date(form: LineFormat, text: str) -> datetime | None:
         moment = to_time(text, form.day_first)
     if moment and (moment.tzinfo is None) != (form.utc_offset is None):
         raise ValueError(f"{text!r} and the earlier times differ in having a UTC offset")
+    if moment and form.utc_offset is not None:
+        return moment.astimezone(timezone(timedelta(seconds=form.utc_offset)))
     return moment
 
 
 def _index(form: LineFormat, times: list[Any]) -> pd.Index:
     if form.time_kind == "none":
         return pd.RangeIndex(len(times))
-    if form.utc_offset is not None:
-        zone = timezone(timedelta(seconds=form.utc_offset))
-        return pd.DatetimeIndex([time.astimezone(zone) for time in times])
     is_dated = form.time_kind in ("date", "coded")
     return pd.DatetimeIndex(times) if is_dated else pd.Index(np.array(times))
 

@@ -178,6 +178,6 @@ def _to_one_unit(
     factors = {unit: unit_factor(unit, target) for unit in +counts}
     if len(factors) < 2 or None in factors.values():
         return False
-    values[rows] *= [factors.get(unit, 1) for unit in units]
+    values[rows] *= [factors.get(unit) or 1 for unit in units]
     notes.append(f"Column {name!r} was converted to {target or 'plain numbers'} throughout.")
     return True

@@ -37,9 +37,9 @@ class Watch:
             unsent.unlink()
 
     def take(self, block: bytes) -> list[str]:
-        """Process some whole lines. Returns what the user should know about them."""
-        lines = block.decode(self._read.codec, errors="replace").removesuffix("\n").split("\n")
-        rows, notes = self._reader.feed(lines)
+        """Process some whole lines, or none at the end. Returns what the user should know."""
+        lines = [line.decode(self._read.codec, errors="replace") for line in block.splitlines()]
+        rows, notes = self._reader.feed(lines, is_last=not block)
         changes = ""
         if rows is not None:
             update = self._stream.update(rows)

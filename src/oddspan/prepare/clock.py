@@ -67,6 +67,8 @@ def undo_clock_changes(times: pd.Index, ticks: Ints | Floats) -> tuple[Ints | Fl
     if not 0 < step <= 1.1 * HOUR or np.mean(intervals < 0) > 0.05:
         return ticks, 0
     jumps = np.flatnonzero(np.abs(np.abs(intervals - step) - HOUR) < step / 2)
+    if not len(jumps):
+        return ticks, 0
     after = times[jumps + 1]
     jumps = jumps[
         (after.day_of_week == _SUNDAY)
