@@ -8,7 +8,7 @@ from oddspan.detectors.classical.samples import SampleDetector, Samples
 from oddspan.thresholds import Threshold
 from oddspan.thresholds.orion import OrionFixed
 
-_ROUNDING = 1e-20
+_ROUNDING = 1e-13
 
 
 class Pca(SampleDetector):
@@ -20,7 +20,7 @@ class Pca(SampleDetector):
         count, sums, products = 0, np.zeros(samples.features), np.zeros((samples.features,) * 2)
         for points in samples:
             count += len(points)
-            sums += points.sum(axis=0)
+            sums += np.ones(len(points)) @ points
             products += points.T @ points
         self.centre_ = sums / count
         covariance = products / count - np.outer(self.centre_, self.centre_)
@@ -32,10 +32,10 @@ class Pca(SampleDetector):
         self.components_ = components[:, len(components) - kept :].copy()
 
     def score_samples(self, points: Floats) -> Floats:
-        residuals = points - self.centre_
-        residuals -= residuals @ self.components_ @ self.components_.T
-        errors = np.einsum("ij,ij->i", residuals, residuals) / points.shape[1]
-        return np.where(errors > _ROUNDING, errors, 0)
+        centred = points - self.centre_
+        projected = centred @ self.components_
+        whole, held = np.vecdot(centred, centred), np.vecdot(projected, projected)
+        return np.where(whole - held > _ROUNDING * (1 + whole), whole - held, 0) / points.shape[1]
 
     def default_threshold(self) -> Threshold:
         # The error of single rows is heavy-tailed: padded peaks would cover most of a series.
