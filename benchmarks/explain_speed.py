@@ -6,13 +6,12 @@ Exathlon's own code is not on any package index, so its cost is a recorded figur
 """
 
 import argparse
-import time
-import timeit
 import tracemalloc
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from side_by_side import timed
 
 import oddspan
 from oddspan.datasets import data_folder
@@ -24,10 +23,6 @@ TRACE = "exathlon/raw/app1/1_0_100000_15.zip"
 REFERENCE_S = 4.7
 
 
-def cpu_seconds(call, repeat):
-    return min(timeit.repeat(call, timer=time.process_time, number=1, repeat=repeat))
-
-
 def wide(folder):
     """600 normal and 60 anomalous rows, with three metrics shifted."""
     frame = pd.read_csv(data_folder(folder) / TRACE, nrows=1660)[1000:].drop(columns="t")
@@ -36,7 +31,8 @@ def wide(folder):
     frame.loc[600:, shifted] += 10 * frame[shifted].std()
     for method in ("auto", "peak", "tree", "exstream", "macrobase"):
         call = partial(oddspan.explain, frame, 600, 659, method=method)
-        seconds = cpu_seconds(call, 5 if method in ("auto", "peak") else 2)
+        call()  # Imports are not counted.
+        seconds = timed(call)[0]
         tracemalloc.start()
         why = call()
         megabytes = tracemalloc.get_traced_memory()[1] / 1e6
@@ -55,7 +51,7 @@ def many_events():
         values[starts[:, None] + np.arange(5), 0] += 10
         spans, names = np.column_stack([starts, starts + 5]), [str(n) for n in range(channels)]
         call = partial(explain_events, EXPLAINERS.get("auto")(), values, spans, names)
-        print(f"{channels:4} channels: {cpu_seconds(call, 2) / len(spans) * 1e3:.1f} ms an event")
+        print(f"{channels:4} channels: {timed(call, 2)[0] / len(spans) * 1e3:.1f} ms an event")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from oddspan.bench.export import REPORT_NAME
 from oddspan.bench.plan import Plan
 from oddspan.bench.run import Run
 from oddspan.bench.runner import run_plan
+from oddspan.core.text import printable
 from oddspan.report.benchmark import write_report
 
 
@@ -33,4 +34,4 @@ def benchmark(
 
 
 def _note(text: str) -> None:
-    print(text, file=sys.stderr)
+    print(printable(text), file=sys.stderr)

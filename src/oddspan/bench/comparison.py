@@ -11,11 +11,11 @@ import pandas as pd
 from oddspan.bench import leaderboard, shifts
 from oddspan.bench.explainer_tables import as_signals
 from oddspan.bench.run import Run
+from oddspan.bench.suites import BESIDE_HEADLINE
 from oddspan.core.errors import InputError, counted, listed
 
 _SIGNAL = ["dataset", "signal"]
 _NUMBERS = ["tp", "fp", "fn", "elapsed"]
-_BESIDE_HEADLINE = ("normal_flagged", "weighted_f1")
 _OF_EXPLAINERS = ("hit_rate_100", "ed1_f1")
 
 
@@ -60,7 +60,7 @@ def compare(old: Side, new: Side, judge_runtime: bool = True) -> Comparison:
     """Shifts in quality, runtime and failures, with paired bootstrap intervals over signals."""
     notes = []
     jobs = [(old.results, new.results)]
-    measured = [(old.results, new.results, [_headline([old, new]), *_BESIDE_HEADLINE])]
+    measured = [(old.results, new.results, [_headline([old, new]), *BESIDE_HEADLINE])]
     if old.run and new.run:
         jobs.append((old.run.explanation_results, new.run.explanation_results))
         anomalies = as_signals(old.run.explanations), as_signals(new.run.explanations)
@@ -94,7 +94,7 @@ def history(sides: Sequence[Side]) -> pd.DataFrame:
     headline, tables = _headline(sides), []
     for place, rows in _shared([side.ranked for side in sides], range(len(sides))).groupby("side"):
         groups = leaderboard.by_dataset(rows, headline).groupby("pipeline")
-        table = groups[["score", headline, *_BESIDE_HEADLINE, "failure_rate"]].mean()
+        table = groups[["score", headline, *BESIDE_HEADLINE, "failure_rate"]].mean()
         table[["signals", "seconds"]] = groups[["signals", "seconds"]].sum()
         table = table.sort_values(["score", headline], ascending=False).reset_index()
         table.insert(0, "run", sides[place].name)
@@ -135,8 +135,9 @@ def _left_out(old: pd.DataFrame, new: pd.DataFrame, old_name: str) -> list[str]:
     present = {pipeline for pipeline, *_ in after}
     gone = sorted({pipeline for pipeline, *_ in before} - present)
     lost = {(*signal,) for pipeline, *signal in before - after if pipeline in present}
-    parts = [listed(gone)] * bool(gone) + [counted(len(lost), "signal")] * bool(lost)
-    return [f"Only in {old_name}, so not judged: {'; '.join(parts)}."] * bool(parts)
+    parts = [listed(gone), counted(len(lost), "signal") if lost else ""]
+    what = "; ".join(filter(None, parts))
+    return [f"Only in {old_name}, so not judged: {what}."] if what else []
 
 
 def _read_results(path: Path) -> pd.DataFrame:

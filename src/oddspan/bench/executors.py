@@ -1,4 +1,4 @@
-"""Running jobs in sandboxes: here, or on the machines of a Dask cluster."""
+"""Running jobs in the sandboxes of one machine."""
 
 import functools
 import os

@@ -6,7 +6,7 @@ import pandas as pd
 from oddspan.bench import statistics as stats
 from oddspan.metrics import explanation, root_cause
 
-_FIGURES = tuple(dict.fromkeys([*root_cause.FIGURES[:-1], *explanation.FIGURES]))
+_FIGURES = tuple(dict.fromkeys([*root_cause.OF_RANKINGS, *explanation.FIGURES]))
 _KEYS = ["pipeline", "dataset"]
 
 

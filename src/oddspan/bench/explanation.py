@@ -56,8 +56,7 @@ class ExplanationJob(Job):
         fitted: dict[str, Model] = {}
         pairs = []
         for source, signal in zip(self.case.sources, self.case.signals(), strict=True):
-            order = np.argsort(signal.test.times, kind="stable")
-            signal = replace(signal, test=signal.test.take(order))
+            signal = replace(signal, test=signal.test.in_time_order())
             shared = source.group or source.name
             if self.model and shared not in fitted:
                 fitted[shared] = copy.deepcopy(self.model)
@@ -116,7 +115,9 @@ class RootCauseJob(ExplanationJob):
 
 
 def _training(signal: Signal) -> Floats | None:
-    return signal.train[-1].select(signal.test.channels).values if signal.train else None
+    if not signal.train:
+        return None
+    return signal.train[-1].in_time_order().select(signal.test.channels).values
 
 
 def _typed(flags: np.ndarray, labels: Ints) -> Ints:

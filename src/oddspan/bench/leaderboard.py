@@ -1,4 +1,4 @@
-"""Tables of detectors: by dataset, overall, by anomaly type and over threshold rules."""
+"""Tables of detectors: by dataset, overall and over threshold rules."""
 
 import numpy as np
 import pandas as pd

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load, save
 
+from oddspan.core.ticks import is_timed
 from oddspan.core.types import Floats, Ints
 from oddspan.datasets import Signal
 from oddspan.pipeline.result import Result
@@ -82,8 +83,7 @@ class Picture:
 
 def pack_signal(signal: Signal) -> bytes:
     """The signal's part of a picture."""
-    series, truth = signal.test, signal.truth
-    order = np.argsort(series.times, kind="stable")
+    series, truth = signal.test.in_time_order(), signal.truth
     columns = _telling_columns(signal)
     text = [str(series.times.dtype), *(series.channels[column] for column in columns)]
     arrays = {
@@ -94,7 +94,7 @@ def pack_signal(signal: Signal) -> bytes:
     }
     times = _raw(series.times, series.times)
     for place, column in enumerate(columns):
-        rows = order[extremes(series.values[order, column], MOST_POINTS)]
+        rows = extremes(series.values[:, column], MOST_POINTS)
         arrays |= {f"times {place}": times[rows], f"values {place}": series.values[rows, column]}
     return _pack(arrays)
 
@@ -123,7 +123,7 @@ def _pack(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 def _raw(times: pd.Index | pd.Series, like: pd.Index) -> np.ndarray:
     """Times as plain numbers, in the unit of ``like``."""
-    if isinstance(like, pd.DatetimeIndex | pd.TimedeltaIndex):
+    if is_timed(like):
         return type(like)(times).as_unit(like.unit).asi8
     return np.asarray(times, dtype=like.dtype)
 

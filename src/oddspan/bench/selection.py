@@ -39,8 +39,10 @@ def select(
                 if not present and plan.datasets and len(makers) == 1:
                     raise dataset.absent()
                 wanted = [one for one in present if not plan.signals or one.name in plan.signals]
-                selected += [Selected(label, dataset, present, wanted)] if present else []
-                absent += [] if present else [dataset]
+                if present:
+                    selected.append(Selected(label, dataset, present, wanted))
+                else:
+                    absent.append(dataset)
     if absent and not selected:
         raise absent[0].absent()
     if absent:

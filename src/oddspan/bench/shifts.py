@@ -56,6 +56,7 @@ def runtime(pair: pd.DataFrame, judged: bool) -> Iterator[Shift]:
     if seconds.empty:
         return
     logs = np.log(seconds["new"] / seconds["old"]).to_numpy()
+    # The bootstrap takes results, so the factors stand as one contestant's on one dataset.
     rows = pd.DataFrame({"dataset": "", "signal": range(len(logs)), "side": "", "log": logs})
     draws = stats.pooled("log", stats.resampled_sums(rows, [""], ["log"], "side"))
     [low], [high] = np.exp(stats.interval(draws))

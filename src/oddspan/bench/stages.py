@@ -51,6 +51,7 @@ class Stopwatch:
 
     def failure(self, error: str, details: str, passing: bool = False) -> Failure:
         """A failure in the current stage."""
+        # Not the override, which in a worker would start the time limit.
         Stopwatch.enter(self, self.stage)
         passing = passing or self.stage == "load"
         return Failure(self.stage, error, details, dict(self.seconds), passing)

@@ -41,11 +41,12 @@ class Store:
         """Show these entries, and count the other results whose place they take."""
         replaced = 0
         for entry in entries:
-            shown = self._one(f"SELECT result FROM entries WHERE {_SLOT}", *entry[1:6])
+            slot = entry.kind, entry.dataset, entry.signal, entry.pipeline, entry.seed
+            shown = self._one(f"SELECT result FROM entries WHERE {_SLOT}", *slot)
             replaced += shown not in (None, entry.result)
             self._db.execute(
                 "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*entry[:-1], _json(entry.labels), self._run_id),
+                (entry.result, *slot, entry.data, _json(entry.labels), self._run_id),
             )
         return replaced
 

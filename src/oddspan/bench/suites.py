@@ -10,6 +10,9 @@ from oddspan.datasets import DEMO, ORIONBENCH
 WITH_CAUSES = ("SMD", "ASD", *DEMO)
 """The datasets whose anomalies name their channels. Explainers are ranked on finding those."""
 
+BESIDE_HEADLINE = ("normal_flagged", "weighted_f1")
+"""Overlap F1 rewards flagging everything, so these two always stand beside it."""
+
 
 def _no_settings(detector: str, dataset: str) -> dict[str, Any]:
     return {}

@@ -1,6 +1,5 @@
 """``oddspan bench``"""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -71,10 +70,8 @@ def bench(
     from oddspan.cli.tables import print_run
 
     given = parse_settings(settings)
-    if options := {
-        key: value for key, value in dataclasses.asdict(read).items() if value is not None
-    }:
-        given["options"] = options
+    if read.given:
+        given["options"] = read.given
     try:
         run = benchmark(
             suite,

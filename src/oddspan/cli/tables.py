@@ -3,7 +3,7 @@
 import pandas as pd
 
 from oddspan.bench.run import Run
-from oddspan.bench.suites import SUITES
+from oddspan.bench.suites import BESIDE_HEADLINE, SUITES
 from oddspan.cli.output import print_rows
 from oddspan.metrics.catalog import OF_SCORES
 from oddspan.report.tables import OF_EXPLAINERS, intervals
@@ -44,7 +44,7 @@ def _print_detectors(run: Run) -> None:
     board = _with_interval(run.detector_leaderboard).reindex(columns=list(dict.fromkeys(names)))
     print_table(f"Detectors, as means over datasets; score = {headline}{scaled}", board)
     if each["dataset"].nunique() > 1:
-        names = ["dataset", "signals", "pipeline", headline, "normal_flagged", "weighted_f1"]
+        names = ["dataset", "signals", "pipeline", headline, *BESIDE_HEADLINE]
         print_table("By dataset", each.sort_values("dataset", kind="stable")[names])
 
 

@@ -94,6 +94,7 @@ class Lime(Explainer):
         # One call scores all samples, end to end: a call each would take minutes.
         scores = anomaly.scorer(drawn.reshape(-1, window.shape[1])).reshape(samples, -1)
         terms = kept.reshape(samples, -1).astype(np.float32)
+        # The kernel of the lime package: its width is 0.75 times the root of the term count.
         closeness = np.exp(-(1 - terms.mean(axis=1)) / 0.75**2 / 2)
         model = Ridge().fit(terms, scores.mean(axis=1), sample_weight=closeness)
         return model.coef_.astype(np.float64).reshape(window.shape)

@@ -94,6 +94,7 @@ def _best_itemset(items: list[_Item], least: int, sizes: tuple[int, int], budget
         merit = float(risk_ratio(support, usual.bit_count(), *sizes)), support, len(itemset)
         if itemset and merit > best:
             best, chosen = merit, itemset
+        # A step is one operation on 256 rows, and a visit costs about 20 besides its items.
         budget -= (len(items) + 20) * (1 + odd_rows // 256)
     return chosen
 

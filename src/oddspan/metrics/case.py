@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.events import spans_of, times_to_spans, typed_ranges
+from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Bools, Floats, Ints, Spans
 from oddspan.metrics.counts import union
 from oddspan.metrics.range_curve import RangeCurve
 
-_EPOCH_SECONDS_FROM = 10**8
+_PER_SECOND = {"us": 10**6, "ns": 10**9}
 
 
 class Case:
@@ -104,11 +105,7 @@ class Case:
 
         Orion adds 1 to its epoch seconds. This gives its figures, whatever unit dates come in.
         """
-        second = 0
-        if self._date_unit:
-            second = 10**9 if self._date_unit == "ns" else 10**6
-        elif self.bounds[0] >= _EPOCH_SECONDS_FROM:
-            second = 1000 ** (int(np.log10(self.bounds[0] / _EPOCH_SECONDS_FROM)) // 3)
+        second = _PER_SECOND[self._date_unit] if self._date_unit else epoch_unit(self.bounds[:1])
         if self.times is None:
             return _coarsest_unit(np.concatenate(self.intervals), second or 1)
         steps = np.diff(self._stamps)

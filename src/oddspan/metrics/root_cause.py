@@ -10,7 +10,8 @@ from oddspan.core.types import Floats, Spans
 from oddspan.explainers.base import Explainer, Scorer
 from oddspan.explainers.events import explain_events
 
-FIGURES = ("hit_rate_100", "hit_rate_150", "ndcg_100", "ndcg_150", "seconds")
+OF_RANKINGS = ("hit_rate_100", "hit_rate_150", "ndcg_100", "ndcg_150")
+FIGURES = (*OF_RANKINGS, "seconds")
 """The columns of ``score_incidents`` that are averaged over incidents."""
 
 

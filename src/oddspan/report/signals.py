@@ -8,6 +8,7 @@ import pandas as pd
 
 from oddspan.bench.pictures import MOST_CHANNELS, Curve, Picture
 from oddspan.bench.run import Run
+from oddspan.bench.suites import BESIDE_HEADLINE
 from oddspan.core.text import clipped
 from oddspan.prepare.thinning import extremes
 from oddspan.report.curves import (
@@ -20,7 +21,6 @@ from oddspan.report.curves import (
 )
 from oddspan.report.grids import Grid, places, rounded_rows
 from oddspan.report.page import json_bytes
-from oddspan.report.tables import BESIDE_HEADLINE
 
 MOST_LISTED = 10_000
 MOST_DRAWN = 5000

@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from oddspan.bench.run import Run
-from oddspan.bench.suites import SUITES
+from oddspan.bench.suites import BESIDE_HEADLINE, SUITES
 from oddspan.core.errors import listed
 from oddspan.core.text import clipped
+from oddspan.metrics.root_cause import OF_RANKINGS
 from oddspan.report import labels
 
 BASELINES = ("zscore", "random", "always")
-BESIDE_HEADLINE = ("normal_flagged", "weighted_f1")
-"""Overlap F1 rewards flagging everything, so these two always stand beside it."""
 
 _SCORE = ("score", "score_low", "score_high")
 OF_EXPLAINERS = (
-    *("hit_rate_100", "hit_rate_150", "ndcg_100", "ndcg_150"),
+    *OF_RANKINGS,
     *("ed1_f1", "ed2_f1", "conciseness", "ed1_stability", "ed2_concordance", "explained"),
 )
 

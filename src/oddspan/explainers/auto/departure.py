@@ -22,9 +22,13 @@ _SPIKE = 1.5
 _LIFT = 2
 """A cut must flag this many times the share of anomalous rows that it flags of normal ones."""
 _LASTING = 0.5
+"""The F1 from which a departure counts as lasting."""
 _DOUBT = 4
+"""Missed rows that are added to an F1 to shrink it."""
 _ROUNDING_LOSS = 0.01
+"""The F1 that a cut may give up to be a round number."""
 _MOST_ALIKE = 0.25
+"""The largest share of normal values that may be taken for earlier incidents."""
 
 
 @dataclass(frozen=True)

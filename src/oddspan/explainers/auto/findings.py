@@ -17,8 +17,11 @@ WEAK_SUPPORT = 0.3
 """Below this support, a cut that is not clear says nothing."""
 
 _SHIFTED = 6.0
+"""The z-score of its mean that makes a weak level finding clear."""
 _SHORTEST = 5
+"""The fewest rows that can be called stuck."""
 _STILL_DISTANCE = 10.0
+"""The distance given to a channel that is stuck, quiet or missing, which has none of its own."""
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,10 @@ from oddspan.explainers.auto.scene import FLOOR, Scene
 
 _LAGS = (1, 4, 16)
 _EDGE = 10
+"""The rows on either side of the anomaly whose medians fix the straight line across it."""
 _TINY = 1e-12
 _EACH = 3
+"""The leading channels that each sign adds to the shortlist."""
 _FASTER, _SLOWER, _HEAVY = 1.5, 0.8, 0.25
 """A closer look needs this pace, this share of the top weight, or a shift of one deviation."""
 

@@ -12,6 +12,7 @@ from oddspan.explainers.rules import Condition
 from oddspan.explainers.wording import numbers
 
 _RELATED = 0.8
+"""The correlation from which one channel normally follows another."""
 _FEWEST_ROWS = 30
 
 

@@ -15,7 +15,9 @@ from oddspan.explainers.wording import numbers
 
 _POINTS = 32
 _PROBES = 16
+"""The normal stretches that show how close a match usually is."""
 _UNLIKE = 1.5
+"""A shape is clearly unusual when its match is this many times worse than theirs."""
 
 
 def shape(scene: Scene, columns: Ints) -> Finding | None:
