@@ -109,6 +109,14 @@ def test_matrix_profile_has_orions_rule_only_in_orions_suite(suite, more, rule):
     assert rule in repr(next(agenda.jobs()).model.parts.threshold)
 
 
+def test_none_leaves_the_suites_methods_of_the_other_kind():
+    for off, left in ("detectors", "explanation"), ("explainers", "detection"):
+        agenda = Agenda(Plan.of("exathlon", datasets=[Traces], **{off: "none"}))
+        assert {job.entries[0].kind for job in agenda.jobs()} == {left}
+    with pytest.raises(InputError, match="nothing to run"):
+        Agenda(Plan.of("demo", detectors="none"))
+
+
 def test_explainers_are_ranked_on_known_causes(out, command):
     done = command("bench", "root-cause", "--datasets", "demo-multi", "--out", out)
     board = pd.read_csv(out / "leaderboard.csv")

@@ -27,7 +27,7 @@ from oddspan.bench.methods import (
 )
 from oddspan.bench.plan import Choice, Plan
 from oddspan.bench.selection import Selected, Task, require_signals, select
-from oddspan.bench.suites import SUITES, WITH_CAUSES
+from oddspan.bench.suites import SUITES, WITH_CAUSES, Suite
 from oddspan.core.errors import InputError, unknown_name
 from oddspan.datasets import SignalSource
 from oddspan.metrics.catalog import check_metric_names
@@ -57,9 +57,7 @@ class Agenda:
         check_metric_names(plan.metrics)
         self._metrics = tuple(sorted({*self.suite.metrics, *plan.metrics}))
 
-        detectors, explainers = plan.detectors, plan.explainers
-        if not (detectors or explainers):
-            detectors, explainers = _choices(self.suite.detectors), _choices(self.suite.explainers)
+        detectors, explainers = _methods(plan, self.suite)
         if plan.ranges == "detected" and not explainers:
             explainers = _choices(["auto"])
         shared = SharedSettings(plan.settings)
@@ -209,6 +207,20 @@ class Agenda:
 
 def _scaling(source: SignalSource) -> dict[str, str]:
     return {"scaling": getattr(source.owner, "scaling", "")}
+
+
+def _methods(plan: Plan, suite: Suite) -> tuple[list[Choice], list[Choice]]:
+    """The plan's detectors and explainers, or else the suite's. "none" turns one kind off."""
+    detectors, explainers = (
+        [choice for choice in named if choice.name != "none"]
+        for named in (plan.detectors, plan.explainers)
+    )
+    if not (detectors or explainers):
+        detectors = [] if plan.detectors else _choices(suite.detectors)
+        explainers = [] if plan.explainers else _choices(suite.explainers)
+    if not (detectors or explainers):
+        raise InputError("There is nothing to run. Name --detectors or --explainers.")
+    return detectors, explainers
 
 
 def _choices(names: Sequence[str]) -> list[Choice]:
