@@ -39,12 +39,13 @@ def shape(scene: Scene, columns: Ints) -> Finding | None:
     if column is None:
         return None
     gap, usual = numbers(*(np.array([gaps[-1], np.median(gaps[:-1])]) * scene.units[column]))
+    clear = best > _UNLIKE
     phrase = (
-        f"{scene.names[column]} has an unusual shape, "
+        f"{scene.names[column]} has {'an' if clear else 'a slightly'} unusual shape, "
         f"off its closest match by {gap} (normally {usual})"
     )
     condition = Condition.spanning(column, present(scene.rows[column]))
-    return Finding(condition, phrase, SOME_SUPPORT, best, best > _UNLIKE)
+    return Finding(condition, phrase, SOME_SUPPORT, best, clear)
 
 
 def _gaps(scene: Scene, columns: Ints, step: int) -> Iterator[tuple[int, Floats]]:
