@@ -213,8 +213,8 @@ def test_a_long_table_is_split_by_group():
     count = 2000
     frame = pd.DataFrame({"time": TIMES.repeat(count), "unit": np.tile(np.arange(count), 4)})
     groups = read_groups(frame.assign(value=np.arange(4.0 * count)), "Unit")
-    assert list(groups) == [str(unit) for unit in range(count)]
-    series, rows = groups["7"]
+    assert list(groups) == list(range(count))
+    series, rows = groups[7]
     assert (series.channels, list(series.times)) == (("value",), list(TIMES))
     assert rows.tolist() == series.values[:, 0].tolist() == [7, 2007, 4007, 6007]
 
@@ -237,3 +237,24 @@ def test_a_long_table_without_its_group_is_refused(key):
 def test_repeated_rows_are_not_a_long_table():
     frame = FRAME.assign(state=list("abab"))
     assert len(read_series(pd.concat([frame, frame]))) == 8
+
+
+@pytest.mark.parametrize("names", [["007", "NA", "1.10", "1.1"], [7, 12]])
+def test_a_series_keeps_its_name_as_written(saved, names):
+    rows = "".join(f"{name},{time},{time or 'NA'}\n" for name in names for time in range(3))
+    groups = read_groups(saved(f"site,time,a\n{rows}"), "site")
+    assert list(groups) == names
+    assert_array_equal(groups[names[0]][0].values.ravel(), [np.nan, 1, 2])
+
+
+def test_series_may_be_told_apart_by_two_columns():
+    keys = pd.MultiIndex.from_product([range(9), ["a", "b"], ["cpu", "disk"]])
+    table = keys.to_frame(index=False, name=["time", "host", "metric"]).assign(value=1.5)
+    with pytest.raises(InputError, match="--group host,metric"):
+        read_groups(table, "host")
+    assert list(read_groups(table, ["host", "metric"])) == ["a/cpu", "a/disk", "b/cpu", "b/disk"]
+
+
+def test_a_column_may_be_named_by_a_number():
+    series = read_series(pd.DataFrame([[5, 1.5], [9, 2.5]]), ReadOptions(time_column=0))
+    assert list(series.times) == [5, 9]

@@ -106,7 +106,9 @@ def test_training_channels_are_matched_by_name():
 def test_data_at_another_step_than_the_training_data_is_refused():
     with pytest.raises(InputError, match="step=900s"):
         oddspan.detect(server()[::3], train=server(seed=1, spike=False))
-    assert oddspan.detect(server()[::3], train=server(spike=False), step="900s").flags[500]
+    assert oddspan.detect(
+        server()[::3], train=server(spike=False), step=pd.Timedelta("900s")
+    ).flags[500]
 
 
 def test_a_calibrated_rule_sees_only_rows_that_the_fit_did_not():

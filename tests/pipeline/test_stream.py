@@ -134,3 +134,8 @@ def test_a_model_of_the_default_detector_starts_a_stream():
     train = server(seed=1, spike=False)
     scores = oddspan.stream(model=oddspan.fit(train)).update(server()).scores
     assert np.array_equal(scores, oddspan.stream(train).update(server()).scores)
+
+
+def test_frames_that_each_start_their_index_again_are_numbered_on():
+    live, chunk = oddspan.stream(detector=Jump), pd.DataFrame({"a": [np.nan, 1, np.nan, 2, 3]})
+    assert [list(live.update(chunk.dropna()).times) for _ in range(2)] == [[1, 3, 4], [5, 7, 8]]

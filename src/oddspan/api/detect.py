@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from oddspan.core.errors import InputError
@@ -17,7 +18,12 @@ if TYPE_CHECKING:
 
 @overload
 def detect(
-    data: Any, train: Any = None, detector: DetectorChoice = "auto", *, group: str, **settings: Any
+    data: Any,
+    train: Any = None,
+    detector: DetectorChoice = "auto",
+    *,
+    group: str | Sequence[str],
+    **settings: Any,
 ) -> "GroupResults": ...
 @overload
 def detect(
@@ -29,15 +35,15 @@ def detect(
     """Find and explain the anomalies in a path, frame, Series or array.
 
     ``train`` is mostly normal data with the same channels; without it, the data is its own
-    reference. ``group`` names the column that tells apart the series of a long table. Other
-    ``settings`` go to the detector, threshold rule, preparation, explainer or reader.
+    reference. ``group`` names the column, or columns, that tell apart the series of a long
+    table. Other ``settings`` go to the detector, threshold rule, preparation, explainer or reader.
     """
     read, group = take_read_options(settings), settings.pop("group", None)
     return detect_with(Model(detector, **settings), data, train, read, group)
 
 
 def detect_with(
-    model: Model, data: Any, train: Any, read: ReadOptions, group: str | None
+    model: Model, data: Any, train: Any, read: ReadOptions, group: str | Sequence[str] | None
 ) -> "Result | GroupResults":
     """Detect with a model, fitting it first unless it is fitted."""
     if group is None:
@@ -52,8 +58,9 @@ def detect_with(
     training: dict[str, list[Series]] = {}
     for table in _training_parts(train):
         for name, (series, _) in read_groups(table, group, read).items():
-            training.setdefault(name, []).append(series)
-    return detect_groups(model, group, read_groups(data, group, read, model.channels), training)
+            training.setdefault(str(name), []).append(series)
+    column = "/".join(map(str, group)) if isinstance(group, list | tuple) else str(group)
+    return detect_groups(model, column, read_groups(data, group, read, model.channels), training)
 
 
 def fit(train: Any, detector: DetectorChoice = "auto", **settings: Any) -> Model:

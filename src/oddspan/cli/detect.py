@@ -14,6 +14,7 @@ from oddspan.cli.options import (
     Settings,
     Training,
     parse_settings,
+    split_names,
     with_read_options,
 )
 from oddspan.cli.output import print_events, print_notes
@@ -38,7 +39,8 @@ def detect(
         Path | None, typer.Option(metavar="FILE", help="Write a report: .html, .png or .svg.")
     ] = None,
     group: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column that tells series apart.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="The column, or A,B, that tells series apart."),
     ] = None,
 ) -> None:
     """Find the anomalies in a file and say why each is odd.
@@ -67,7 +69,7 @@ def detect(
         chosen = chosen if isinstance(chosen, Model) else chosen.model
     else:
         chosen = Model(detector or "auto", **parse_settings(settings))
-    result = detect_with(chosen, file, train, read, group)
+    result = detect_with(chosen, file, train, read, split_names(group) or None)
 
     print_notes(result.notes)
     if scores:

@@ -1,6 +1,7 @@
 """The rows of a stream, given in Python: a frame, an array, or one row in any form."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 
@@ -8,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.series import Series
-from oddspan.core.ticks import is_timed
+from oddspan.core.ticks import is_timed, ticks_per_second
 from oddspan.io.channels import without_infinities
 from oddspan.io.layout import is_value
 from oddspan.io.options import ReadOptions
 from oddspan.io.series import read_series, refuse_long_table, series_of
 from oddspan.io.table import opened
 from oddspan.io.timecolumn import time_columns
+
+ROW_NUMBERS = "row"
+"""The name of times that are only a frame's own numbering, which each new frame starts again."""
 
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
@@ -49,7 +53,10 @@ class ChunkReader:
                 self._names, self._timing = set(table.kinds), time_columns(table)
             series, kept = series_of(table, self._timing)
             refuse_long_table(table, kept, series.times, self._timing)
+            is_unnamed = not self._timing and table.frame.index.name is None
         self._is_dated = is_timed(series.times)
+        if is_unnamed and not ticks_per_second(series.times):
+            return replace(series, times=series.times.rename(ROW_NUMBERS))
         return series
 
     def _read_quickly(

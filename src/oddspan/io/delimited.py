@@ -36,10 +36,11 @@ class _Form:
     decimal: str | None
     codec: str
     skip: int
+    nulls: list[str]
 
 
 def read_delimited(
-    path: Path, options: ReadOptions, notes: list[str]
+    path: Path, options: ReadOptions, notes: list[str], keys: tuple[str, ...]
 ) -> tuple[pd.DataFrame, str | None]:
     """A text file's table, and its decimal mark if the first rows show it."""
     lines = _head(path, options)
@@ -58,9 +59,10 @@ def read_delimited(
     names = _names(layout, data)
     _check_size(path, len(names))
     decimal = options.decimal or find_decimal(data, separator)
-    form = _Form(
-        names, _types(names, data), separator, decimal, options.codec, first_lines[layout.start]
-    )
+    folded = {key.casefold() for key in keys}
+    types = _types(names, data) | {name: pa.string() for name in names if name.casefold() in folded}
+    nulls = [""] if keys else _NULLS
+    form = _Form(names, types, separator, decimal, options.codec, first_lines[layout.start], nulls)
     table = None
     is_spaced = any(f'{separator} "' in line or line[:-1].isspace() for line in lines)
     if separator != " " and not is_spaced:
@@ -151,7 +153,7 @@ def _parse(path: Path, form: _Form) -> pa.Table:
             pyarrow.csv.ConvertOptions(
                 column_types=form.types,
                 decimal_point=form.decimal or ".",
-                null_values=_NULLS,
+                null_values=form.nulls,
                 strings_can_be_null=True,
             ),
         )

@@ -36,7 +36,7 @@ _DAMAGED_PACKING = (zipfile.BadZipFile, OSError, zlib.error, lzma.LZMAError)
 
 
 def read_file(
-    source: Path | IO[Any], options: ReadOptions, notes: list[str]
+    source: Path | IO[Any], options: ReadOptions, notes: list[str], keys: tuple[str, ...]
 ) -> tuple[pd.DataFrame | np.ndarray, str | None]:
     """The content of a path or an open file, and its decimal mark where that is known."""
     if source == Path("-"):
@@ -47,7 +47,7 @@ def read_file(
         raise InputError("This is a folder. Name a file in it.")
     try:
         with _unpacked(source, options) as plain:
-            return _read(plain, options, notes)
+            return _read(plain, options, notes, keys)
     except (InputError, PermissionError):
         raise
     except UnicodeError:
@@ -60,7 +60,7 @@ def read_file(
 
 
 def _read(
-    path: Path, options: ReadOptions, notes: list[str]
+    path: Path, options: ReadOptions, notes: list[str], keys: tuple[str, ...]
 ) -> tuple[pd.DataFrame | np.ndarray, str | None]:
     start = _start(path)
     if start.startswith(b"PAR1"):
@@ -80,7 +80,7 @@ def _read(
                 f"The limit for JSON is {limits.MAX_JSON_BYTES // 2**20:,} MiB. Use Parquet or CSV."
             )
         return read_json(path.read_text(encoding=options.codec)), None
-    frame, decimal = read_delimited(path, options, notes)
+    frame, decimal = read_delimited(path, options, notes, keys)
     return without_footer(frame, notes), decimal
 
 

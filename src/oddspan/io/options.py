@@ -34,6 +34,9 @@ class ReadOptions:
         if self.columns is not None:
             names = [self.columns] if isinstance(self.columns, str) else self.columns
             object.__setattr__(self, "columns", tuple(map(str, names)) or None)
+        for name in ("time_column", "label_column", "sheet"):
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, str(given))
         if self.separator is not None:
             spelt = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator, self.separator)
             if len(spelt) != 1 or not spelt.isascii() or spelt in '"\r\n':
@@ -41,7 +44,9 @@ class ReadOptions:
             object.__setattr__(self, "separator", spelt)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.header_row is not None and self.header_row < 0:
+        if self.header_row is not None and not (
+            isinstance(self.header_row, int) and self.header_row >= 0
+        ):
             raise InputError("--header-row takes a line number from 1, or 0 for no header.")
         try:
             "".encode(self.codec)

@@ -1,5 +1,6 @@
 """From a table to a `Series`: times, channels and labels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,11 @@ def _timed_rows(table: Table, timing: tuple[str, ...], times: pd.Index, values: 
 
 
 def refuse_long_table(
-    table: Table, rows: slice | Ints, times: pd.Index, timing: tuple[str, ...]
+    table: Table,
+    rows: slice | Ints,
+    times: pd.Index,
+    timing: tuple[str, ...],
+    grouped: Sequence[str] = (),
 ) -> None:
     """Several series in one table would be taken for one, since their times repeat."""
     used = {*timing, *table.known, *(table.options.columns or ())}
@@ -134,8 +139,9 @@ def refuse_long_table(
         kinds = coded.dictionary
         pairs = len(pd.unique(stamps * len(kinds) + coded.indices.to_numpy()))
         if 2 * len(kinds) <= len(times) and pairs >= 1.4 * (stamps.max() + 1):
+            both = [*grouped, name]
             raise InputError(
                 f"The table holds several series: its times repeat for each {name!r} "
                 f"({listed(kinds.to_pylist(), 3)}). "
-                f"Pass --group {name} (in Python, group={name!r})."
+                f"Pass --group {','.join(both)} (in Python, group={both if grouped else name!r})."
             )

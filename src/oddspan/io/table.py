@@ -77,8 +77,13 @@ class Table:
 
 
 @contextmanager
-def opened(data: Any, options: ReadOptions | None, known: tuple[str, ...] = ()) -> Iterator[Table]:
-    """The table in a path, frame, array or list. Errors raised meanwhile name the file."""
+def opened(
+    data: Any, options: ReadOptions | None, known: tuple[str, ...] = (), keys: tuple[str, ...] = ()
+) -> Iterator[Table]:
+    """The table in a path, frame, array or list. Errors raised meanwhile name the file.
+
+    The columns ``keys`` name things, so a text file's 007 and NA stay as they are written.
+    """
     options = options or ReadOptions()
     is_path = isinstance(data, str | os.PathLike)
     if not is_path and not isinstance(data, io.IOBase):
@@ -86,7 +91,9 @@ def opened(data: Any, options: ReadOptions | None, known: tuple[str, ...] = ()) 
         return
     notes: list[str] = []
     try:
-        content, decimal = read_file(Path(data).expanduser() if is_path else data, options, notes)
+        content, decimal = read_file(
+            Path(data).expanduser() if is_path else data, options, notes, keys
+        )
         is_file = isinstance(content, pd.DataFrame)
         table = Table(_frame(content), options, notes, decimal, is_file, known)
         del content

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ class GroupResults:
     events: pd.DataFrame
     scores: Floats
     flags: Bools
-    groups: dict[str, Result]
+    groups: dict[Any, Result]
     """Each series' own result, to plot or report. Series that could not be scored are absent."""
     notes: tuple[str, ...]
     _keys: pd.DataFrame
@@ -45,7 +46,7 @@ class GroupResults:
 def detect_groups(
     model: Model,
     column: str,
-    groups: Mapping[str, tuple[Series, Ints]],
+    groups: Mapping[Any, tuple[Series, Ints]],
     training: Mapping[str, Sequence[Series]],
 ) -> GroupResults:
     """Run a fitted model on each series, or fit an unfitted one to each.
@@ -55,10 +56,10 @@ def detect_groups(
     readings = sum(series.values.size + SERIES_AS_READINGS for series, _ in groups.values())
     parallel = Parallel(-1 if readings >= PARALLEL_FROM_READINGS else 1, return_as="generator")
     outcomes = parallel(
-        delayed(_detect)(model, series, training.get(name, ()))
+        delayed(_detect)(model, series, training.get(str(name), ()))
         for name, (series, _) in groups.items()
     )
-    results: dict[str, Result] = {}
+    results: dict[Any, Result] = {}
     failures: dict[str, str] = {}
     with progress("Detecting", len(groups)) as advance:
         for name, outcome in zip(groups, outcomes, strict=True):
@@ -79,12 +80,12 @@ def detect_groups(
     keys = pd.DataFrame({"time": first.append(others)[input_order]})
     events = pd.concat([result.events for result in results.values()], ignore_index=True)
     label = "group" if column in {*events.columns, "time", "flag"} else column
-    names = np.array(list(groups), dtype=object)
-    keys.insert(0, label, np.repeat(names, sizes)[input_order])
+    names = pd.Index(list(groups))
+    keys.insert(0, label, names.repeat(sizes)[input_order])
     counts = [len(results[name].events) if name in results else 0 for name in groups]
-    events.insert(0, label, np.repeat(names, counts))
+    events.insert(0, label, names.repeat(counts))
     notes = _notes(results, failures)
-    if training and (untrained := [name for name in results if name not in training]):
+    if training and (untrained := [name for name in map(str, results) if name not in training]):
         notes += (f"{listed(untrained, 3)}: Not in the training data, so compared with itself.",)
     return GroupResults(events, scores, flags, results, notes, keys)
 
@@ -104,7 +105,7 @@ def _notes(results: Mapping[str, Result], failures: Mapping[str, str]) -> tuple[
     kinds: dict[str, tuple[str, list[str]]] = {}
     for name, note in notes:
         wording = "".join(filter(str.isalpha, note))
-        kinds.setdefault(wording, (note, []))[1].append(name)
+        kinds.setdefault(wording, (note, []))[1].append(str(name))
     return tuple(
         note if len(names) == len(results) + len(failures) else f"{listed(names, 3)}: {note}"
         for note, names in kinds.values()

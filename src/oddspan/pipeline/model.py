@@ -26,6 +26,9 @@ from oddspan.thresholds import Threshold
 REFERENCE_CELLS = 2_000_000
 """The most training readings that a model keeps for its explanations."""
 
+SCRAP_ROWS = 10
+"""Beside a long segment, one shorter than this is stray stamps and is not learned from."""
+
 STEP_TOLERANCE = 1.5
 """Training and later data must agree on their step within this factor."""
 
@@ -167,7 +170,8 @@ class Model:
 
         min_rows = self.parts.detector.min_rows
         require_rows(self.name, min_rows, segments)
-        segments = [segment for segment in segments if len(segment) >= min_rows]
+        scrap_rows = min(max(map(len, segments)) // 100, SCRAP_ROWS)
+        segments = [segment for segment in segments if len(segment) >= max(min_rows, scrap_rows)]
         set_aside: list[Floats] = []
         if self.calibrates:
             segments, set_aside = hold_out(self.name, min_rows, segments)

@@ -17,7 +17,7 @@ from oddspan.core.types import Bools, Floats
 from oddspan.detectors import CausalDetector
 from oddspan.explainers import Anomaly, Explanation
 from oddspan.io import ReadOptions
-from oddspan.io.chunks import ChunkReader
+from oddspan.io.chunks import ROW_NUMBERS, ChunkReader
 from oddspan.pipeline.archive import write_archive
 from oddspan.pipeline.live_events import Change, LiveEvents
 from oddspan.pipeline.model import Model
@@ -148,9 +148,9 @@ class Stream:
             earlier = "datetimes" if self._timed else "numbers"
             raise InputError(f"The stream's times have been {earlier}, but these rows' are not.")
         self._timed = is_timed(times)
-        if self.rows_seen and isinstance(times, pd.RangeIndex) and times.start == 0:
-            first = int(self._feed.last_ticks_[-1]) + 1
-            return pd.RangeIndex(first, first + len(times))
+        is_numbered = isinstance(times, pd.RangeIndex) or times.name == ROW_NUMBERS
+        if self.rows_seen and is_numbered and times[0] < len(times):
+            return times + max(int(self._feed.last_ticks_[-1]) + 1 - times[0], 0)
         return times
 
     def _score(self, placed: Floats) -> tuple[Floats, Bools]:

@@ -1,7 +1,8 @@
 """From a series to the segments that a detector sees."""
 
 from collections.abc import Sequence
-from typing import Literal
+from datetime import timedelta
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,6 +22,11 @@ class Preparation(Component):
     """Fill from the neighbouring readings, or with the training mean."""
 
     detrend: bool = False
+
+    def __init__(self, **settings: Any) -> None:
+        if isinstance(step := settings.get("step"), timedelta):
+            settings["step"] = f"{step.total_seconds():f}s"
+        super().__init__(**settings)
 
     def fit(self, training: Sequence[Series]) -> None:
         """Learn each channel's mean: 0 if it has no reading."""
