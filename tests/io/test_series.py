@@ -258,3 +258,16 @@ def test_series_may_be_told_apart_by_two_columns():
 def test_a_column_may_be_named_by_a_number():
     series = read_series(pd.DataFrame([[5, 1.5], [9, 2.5]]), ReadOptions(time_column=0))
     assert list(series.times) == [5, 9]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "year,clock,a\n2026-01-01,12:00,x\n",
+        "date,hour,a\n2026-01-01,1e20,1\n",
+        "a,label\n1,1e300\n",
+    ],
+)
+def test_absurd_cells_get_a_message(saved, text):
+    with pytest.raises(InputError):
+        read_labelled(saved(text))

@@ -32,7 +32,7 @@ def to_labels(column: pd.Series) -> Ints:
         for cell, text in zip(cells, written, strict=True)
     ]
     numbers = [number[0] for number in parsed if number]
-    if odd := [number for number in numbers if number < 0 or number % 1 != 0]:
+    if odd := [number for number in numbers if not 0 <= number < 2**53 or number % 1]:
         raise InputError(
             f"Column {column.name!r} holds {odd[0]:g}. "
             "A label is 0 for a normal row, and a positive whole number or a name for an anomaly."

@@ -23,12 +23,15 @@ def read_times(table: Table, columns: tuple[str, ...]) -> pd.Index:
     if not columns:
         return _from_index(table)
     name, column = columns[0], table.frame[columns[0]]
-    if len(columns) > 1 and plain(name) == "year":
+    if list(map(plain, columns[:2])) == ["year", "month"]:
         parts = {"day": 1} | {plain(part): table.numbers(part) for part in columns}
         return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
     if len(columns) > 1 and not table.holds_clock(columns[1]):
         shifts = (
-            pd.to_timedelta(_quietly(table, part), unit=plain(part)).array for part in columns[1:]
+            pd.to_timedelta(_quietly(table, part), unit=plain(part), errors="coerce").array.as_unit(
+                "us"
+            )
+            for part in columns[1:]
         )
         return sum(shifts, read_times(table, columns[:1]))
     if len(columns) > 1:
