@@ -27,13 +27,11 @@ def read_times(table: Table, columns: tuple[str, ...]) -> pd.Index:
         parts = {"day": 1} | {plain(part): table.numbers(part) for part in columns}
         return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
     if len(columns) > 1 and not table.holds_clock(columns[1]):
-        shifts = (
-            pd.to_timedelta(_quietly(table, part), unit=plain(part), errors="coerce").array.as_unit(
-                "us"
-            )
-            for part in columns[1:]
-        )
-        return sum(shifts, read_times(table, columns[:1]))
+        times = read_times(table, columns[:1])
+        for part in columns[1:]:
+            shift = pd.to_timedelta(_quietly(table, part), unit=plain(part), errors="coerce")
+            times = times + shift.array.as_unit("us")
+        return times
     if len(columns) > 1:
         day = pc.replace_substring_regex(as_text(column), "[ T]00:00:00$", "")
         clock = as_text(table.frame[columns[1]])
