@@ -27,6 +27,8 @@ FIRST_BLOCK_ROWS, LONGEST_BLOCK_ROWS = 8, 1024
 FORECAST_ROWS, FITTED_WINDOWS = 2048, 1024
 """The forecast is refitted on a sample of windows from this many of the latest rows."""
 
+ROWS_BETWEEN_FITS = 8192
+
 SETTLED_BLOCKS = 8
 """A lasting change is entered in this many blocks, so that it does not count as a lone peak."""
 
@@ -119,7 +121,7 @@ class AutoCausal(CausalDetector):
         self.block_ends_at_ += self.block_rows_
         if self.rows_ >= self.refit_at_:
             self._refit_forecast(self._channels["event_rows"] == 0)
-            self.refit_at_ = self.rows_ + min(self.rows_ // 4, FORECAST_ROWS)
+            self.refit_at_ = self.rows_ + min(self.rows_ // 4, ROWS_BETWEEN_FITS)
 
     def _renew_bounds(self, which: slice | Bools) -> None:
         channels = self._channels
