@@ -31,7 +31,9 @@ COMMANDS = list(commands(typer.main.get_command(app)))
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_examples_run(page, tmp_path):
+def test_examples_run(page, tmp_path, command):
+    if page.name == "README.md":
+        assert command("demo", "--out", tmp_path / "oddspan-demo").status == 0
     (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     ran = subprocess.run(
         [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
