@@ -1,5 +1,6 @@
 """Predicting a channel from its neighbouring rows, forwards and backwards."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +65,7 @@ class Autoregression:
         """Each row's error given the rows before it, those after it, and both.
 
         Near the edge of a piece, the direction that has enough rows stands in for the others.
+        A row that has neither gets the mean error.
         """
         ahead, behind = (
             self._innovations(channel, self.taps),
@@ -74,22 +76,31 @@ class Autoregression:
         has_past = np.concatenate([edge > 0, self.connected])
         has_future = np.concatenate([self.connected, edge > 0])
         both = np.convolve(ahead, self.taps) / max(float(np.linalg.norm(self.taps)), 1.0)
+        both = np.where(has_past & has_future, both, forward + backward)
+        predicted = has_past | has_future
+        if predicted.any() and not predicted.all():
+            both[~predicted] = np.abs(both[predicted]).mean()
         return (
             np.where(has_past, forward, backward),
             np.where(has_future, backward, forward),
-            np.where(has_past & has_future, both, forward + backward),
+            both,
         )
 
     def filled(self, channel: Singles, unknown: Bools) -> Singles:
         """The channel with its unknown rows moved to where the errors are least."""
 
-        def gradient(innovations: Singles) -> Singles:
-            return np.convolve(innovations * self.connected, self.taps) * unknown
+        def gradient(
+            values: Singles, innovations: Callable[[Singles, Singles], Singles]
+        ) -> Singles:
+            return unknown * sum(
+                np.convolve(innovations(values, taps) * self.connected, taps)
+                for taps in (self.taps, self.taps[::-1])
+            )
 
         # Conjugate gradients, which reach the optimum of a short gap in a few steps.
-        direction = descent = -gradient(self._innovations(channel, self.taps))
+        direction = descent = -gradient(channel, self._innovations)
         for _ in range(FILLING_STEPS):
-            bent = gradient(np.correlate(direction, self.taps))
+            bent = gradient(direction, np.correlate)
             slope, curvature = descent @ descent, direction @ bent
             if min(slope, curvature) < 1e-12:
                 break

@@ -9,8 +9,8 @@ from oddspan.detectors.auto.arrays import Singles, median, quantiles, stride_of
 BLOCKS = 36
 HIGH_SHARE = 0.95
 POOLED_HIGH_SHARE = 0.85
-HEARD_CHANNELS = 16
-"""Of very many channels, only about this many add to the pool at any ordinary moment."""
+CROWD = 64
+"""With more channels than this, only what clearly passes a channel's usual peak adds to the pool."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,24 +27,38 @@ def calibrate(sizes: Singles, length: int, high_share: float = HIGH_SHARE) -> Su
     The unit is the geometric mean of the peaks' spread and their height. The spread alone would
     excuse anything in a bursty series, and the height alone nothing.
     """
+    return _measured(sizes, *_usual_peak_and_unit(sizes, length, high_share))
+
+
+def _usual_peak_and_unit(sizes: Singles, length: int, high_share: float) -> tuple[Singles, Singles]:
     windows = sizes.shape[1]
     block = max(windows / BLOCKS, max(length, 8) / stride_of(length))
     edges = (np.arange(max(1, int(windows / block))) * block).astype(np.intp)
     usual, high, top = quantiles(np.fmax.reduceat(sizes, edges, axis=1), [0.5, high_share, 1])
     floor = 0.01 * top + 1e-3
     unit = np.sqrt((1.05 * high - usual + floor) * (0.3 * (usual + 0.05 * high) + floor))
+    return usual, unit
+
+
+def _measured(sizes: Singles, usual: Singles, unit: Singles) -> Surprise:
     middle = median(sizes)
     return Surprise(np.fmax((sizes - middle) / unit, 0), np.fmax((usual - middle) / unit, 0))
 
 
-def loudness(surprise: Surprise, channels: int) -> Singles:
+def loudness(sizes: Singles, length: int, channels: int) -> Singles:
     """Some channels' part in the pool: the sum of their squared heights."""
-    heights = surprise.heights
-    if channels > 2 * HEARD_CHANNELS:
-        heights = np.maximum(heights - quantiles(heights, [1 - HEARD_CHANNELS / channels])[0], 0)
+    if channels <= CROWD:
+        heights = calibrate(sizes, length).heights
+    else:
+        # To be heard in a crowd, a channel's fault must not count among its own usual peaks.
+        surprise = calibrate(sizes, length, 0.75)
+        heights = np.maximum(surprise.heights - surprise.usual_peak - 2, 0)
     return np.einsum("ij,ij->j", heights, heights)
 
 
 def pooled(total_loudness: Singles, length: int) -> Surprise:
     """The surprise of all channels together."""
-    return calibrate(np.sqrt(total_loudness)[None], length, POOLED_HIGH_SHARE)
+    sizes = np.sqrt(total_loudness)[None]
+    usual, unit = _usual_peak_and_unit(sizes, length, POOLED_HIGH_SHARE)
+    # Each channel is calibrated already, and channels that move together add up their noise.
+    return _measured(sizes, usual, np.maximum(unit, np.maximum(usual / 2, 1)))

@@ -10,6 +10,7 @@ from oddspan.detectors.auto.channels import Layout
 LENGTHS = (32, 128)
 """The windows whose summaries are watched."""
 
+SWING_ROWS = 8
 SHORTEST = 128
 DEVIATIONS = 4.0
 SHOULDER = 0.7
@@ -23,6 +24,12 @@ ESCAPE_SCORE = 1.5
 def watched(length: int, rows: int) -> bool:
     """Whether departures are looked for in the windows of a length."""
     return length in LENGTHS and rows >= 20 * length
+
+
+def swing(values: Singles) -> Singles:
+    """The change over several rows. Unlike that over one, it shows a new rhythm through noise."""
+    lag = SWING_ROWS
+    return np.pad(np.abs(values[:, lag:] - values[:, :-lag]), ((0, 0), (lag, 0)), mode="edge")
 
 
 def departure_scores(summaries: Singles, length: int, layout: Layout) -> Singles:
@@ -67,14 +74,20 @@ def _departures(heights: Singles, lasting: Singles, overlap: int, trained: int) 
 
 
 def escape_scores(values: Floats, low: Floats, high: Floats) -> Floats:
-    """Flags the opening rows if a channel lies further outside its training range than it is wide.
+    """Flags the first rows in which a channel lies further outside its range than that is wide.
 
-    A series that differs from its training data throughout shows no change of its own.
+    This is for what a series cannot show by itself: that it differs from the training data from
+    its start, or that it moves at all. Any other channel may be following a trend.
     """
-    opening = values[:ONSET]
-    outside = np.maximum(low - opening, opening - high) > high - low
-    throughout = outside[:, outside.mean(axis=0) > 0.5].any(axis=1)
     scores = np.zeros(len(values))
-    if throughout.any():
-        scores[throughout.argmax() : len(opening) - throughout[::-1].argmax()] = ESCAPE_SCORE
+    with np.errstate(over="ignore"):
+        floor, ceiling = low - (high - low), high + (high - low)
+    opening = values[:ONSET]
+    from_start = ((opening < floor) | (opening > ceiling)).mean(axis=0) > 0.5
+    for channel in np.flatnonzero(from_start | (low == high)):
+        outside = (values[:, channel] < floor[channel]) | (values[:, channel] > ceiling[channel])
+        first = outside.argmax()
+        rows = first + np.flatnonzero(outside[first : first + ONSET])
+        if 2 * len(rows) > min(ONSET, len(values) - first):
+            scores[first : rows[-1] + 1] = ESCAPE_SCORE
     return scores

@@ -9,7 +9,7 @@ from oddspan.detectors.auto import views
 from oddspan.detectors.auto.arrays import Singles
 from oddspan.detectors.auto.calibration import Surprise, calibrate, loudness, pooled
 from oddspan.detectors.auto.channels import Channels, Layout
-from oddspan.detectors.auto.departures import departure_scores, watched
+from oddspan.detectors.auto.departures import departure_scores, swing, watched
 from oddspan.detectors.auto.windows import lengths_for, running_total, summarise, window_means
 
 Key = tuple[str, int]
@@ -31,10 +31,7 @@ class Findings:
         cls, sizes: dict[Key, Singles], faults: Singles, departures: Singles, layout: Layout
     ) -> "Findings":
         if layout.channels > 1:
-            sizes = {
-                key: loudness(calibrate(size, key[1]), layout.channels)
-                for key, size in sizes.items()
-            }
+            sizes = {key: loudness(size, key[1], layout.channels) for key, size in sizes.items()}
         return cls(sizes, faults, departures.max(axis=0), np.count_nonzero(departures, axis=0))
 
     def join(self, other: "Findings") -> "Findings":
@@ -60,6 +57,7 @@ def own_findings(channels: Channels, layout: Layout, references: int) -> Finding
     """How each channel compares with itself at other times."""
     totals = running_total(channels.values)
     departures = np.zeros_like(channels.values)
+    swings = running_total(swing(channels.values))
     sizes = {("spike", 1): np.where(channels.known, channels.spikiness, np.float32("nan"))}
     for windows in summarise(channels, totals, layout):
         length = windows.length
@@ -69,11 +67,13 @@ def own_findings(channels: Channels, layout: Layout, references: int) -> Finding
         if references:
             sizes["profile", length] = views.profile(windows, references // 2)
         if references and length > 4:
-            sizes["shape", length], sizes["form", length] = views.shape_and_form(
-                windows, totals, references
-            )
+            sizes["shape", length] = views.shape(windows, totals, references, rescaled=False)
+            sizes["form", length] = views.shape(windows, totals, references, rescaled=True)
         if watched(length, len(layout.pieces)):
-            spreads = map(windows.logarithm, (windows.deviation, windows.movement, windows.error))
+            pace = window_means(swings, length).astype(np.float32)
+            spreads = map(
+                windows.logarithm, (windows.deviation, windows.movement, pace, windows.error)
+            )
             for summary in (windows.masked(windows.mean), *spreads):
                 np.maximum(departures, departure_scores(summary, length, layout), out=departures)
     return Findings.of(sizes, channels.faults, departures, layout)

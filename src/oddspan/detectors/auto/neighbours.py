@@ -1,9 +1,11 @@
 """How far each window is from the most similar windows elsewhere in the series."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from oddspan.core.types import Ints
-from oddspan.detectors.auto.arrays import Singles
+from oddspan.detectors.auto.arrays import Singles, quantiles, stride_of
 from oddspan.detectors.auto.windows import Windows
 from oddspan.prepare.windows import batches
 
@@ -14,11 +16,63 @@ QUERY_BLOCK = 2048
 PRODUCT_SHAPE = (256, 512)
 """References by queries: few enough distances to stay in the processor's cache."""
 
+SECOND_LOOK = 16
+"""One window in this many, the strangest, is searched again among this many times the references."""
+
+Describe = Callable[[Ints], Singles]
+"""From the rows at which windows start to a point for each."""
+
+
+def strangeness(
+    windows: Windows, channel: int, describe: Describe, references: int, finest: int
+) -> Singles:
+    """The distance of each window of a channel to its neighbours, NaN if it is not usable.
+
+    References start at multiples of ``finest`` rows. They are only a sample, which may lack a rare
+    but normal pattern, so the strangest windows get a second look.
+    """
+    usable, stride = windows.usable[channel], stride_of(windows.length)
+    places = int(windows.starts[-1]) // finest + 1
+
+    def search(query_starts: Ints, count: int) -> Singles:
+        starts = _spread(places, count) * finest
+        starts = starts[usable[starts // stride] & usable[-(-starts // stride)]]
+        return neighbour_distances(
+            describe(query_starts),
+            query_starts,
+            describe(starts),
+            starts,
+            windows.length,
+            windows.trained,
+        )
+
+    distances = np.where(usable, search(windows.starts, references), np.float32("nan"))
+    if places > references:
+        strangest = np.flatnonzero(
+            distances > quantiles(distances[None], [1 - 1 / SECOND_LOOK]).item()
+        )
+        closer = search(windows.starts[strangest], references * SECOND_LOOK)
+        distances[strangest] = np.fmin(distances[strangest], closer)
+    return distances
+
+
+def _spread(places: int, count: int) -> Ints:
+    """Up to ``count`` of the places, at intervals that are jittered to meet every phase of a cycle."""
+    if places <= count:
+        return np.arange(places)
+    edges = np.arange(count + 1) * places // count
+    return edges[:-1] + (np.random.default_rng(0).random(count) * np.diff(edges)).astype(np.int64)
+
 
 def neighbour_distances(
-    windows: Windows, queries: Singles, references: Singles, reference_starts: Ints
+    queries: Singles,
+    query_starts: Ints,
+    references: Singles,
+    reference_starts: Ints,
+    length: int,
+    trained: int,
 ) -> Singles:
-    """For each window's query, the distance to the nearest references that vouch for it.
+    """For each query, the distance to the nearest references that vouch for it.
 
     References are in time order and are cut into stretches. One stretch of training data can vouch
     for a window, or any three stretches, but none that overlaps it. NaN where too few remain.
@@ -29,10 +83,10 @@ def neighbour_distances(
     size = len(references) // stretches
     kept = np.arange(stretches * size) * len(references) // (stretches * size)
     references, starts = references[kept], reference_starts[kept].reshape(stretches, size)
-    trusted = starts[:, -1].searchsorted(windows.trained)
+    trusted = starts[:, -1].searchsorted(trained)
     # The queries, by number, that each stretch overlaps.
-    first = windows.starts.searchsorted(starts[:, 0] - windows.length, side="right")
-    stop = windows.starts.searchsorted(starts[:, -1] + windows.length)
+    first = query_starts.searchsorted(starts[:, 0] - length, side="right")
+    stop = query_starts.searchsorted(starts[:, -1] + length)
 
     # One product gives |r|² - 2 r·q, which ranks the references as the distance does.
     extended = np.column_stack([-2 * references, np.einsum("ij,ij->i", references, references)])

@@ -50,7 +50,7 @@ def survey(pieces: list[Floats], trained: int, references: int, mapper: Mapper) 
     def weigh(each: Callable[[slice], Findings], weight: float) -> Singles:
         findings = reduce(Findings.join, mapper(each, blocks))
         surprises = findings.surprises(layout)
-        strength, fault = weight * evidence(surprises, rows), weight * blame(surprises, rows)
+        strength, fault = weight * evidence(surprises, layout), weight * blame(surprises, layout)
         return np.stack([strength, fault, findings.clear_cases(layout)])[:, trained:]
 
     verdict = weigh(examine, 1.0)
@@ -61,4 +61,4 @@ def survey(pieces: list[Floats], trained: int, references: int, mapper: Mapper) 
         )
         verdict = np.maximum(verdict, related)
     strength, fault, clear = verdict
-    return np.maximum(merge(strength, fault, len(values) > 1), clear)
+    return np.maximum(merge(strength, fault, layout), clear)

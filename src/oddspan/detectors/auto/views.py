@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from oddspan.core.types import Floats
+from oddspan.core.types import Floats, Ints
 from oddspan.detectors.auto.arrays import Singles, median, stride_of
-from oddspan.detectors.auto.neighbours import neighbour_distances
+from oddspan.detectors.auto.neighbours import strangeness
 from oddspan.detectors.auto.windows import Windows
 
 SHAPE_POINTS = 32
@@ -37,53 +37,44 @@ def texture(windows: Windows) -> Singles:
 
 def profile(windows: Windows, references: int) -> Singles:
     """The distance to other windows in mean, extremes, spread and movement."""
+    stride = stride_of(windows.length)
     movement = windows.movement - windows.movement.mean(axis=1, keepdims=True)
     movement /= 2 * movement.std(axis=1, keepdims=True) + 1e-3
     summaries = (windows.mean, windows.highest, windows.lowest, 2 * windows.deviation, movement)
-    distances = np.empty_like(movement)
-    for channel, points in enumerate(np.stack(summaries, axis=2)):
-        usable = np.flatnonzero(windows.usable[channel])
-        chosen = usable[:: len(usable) // references + 1]
-        distances[channel] = neighbour_distances(
-            windows, points, points[chosen], windows.starts[chosen]
+    points = np.stack(summaries, axis=2)
+
+    def distances(channel: int) -> Singles:
+        return strangeness(
+            windows,
+            channel,
+            lambda starts: points[channel].take(starts // stride, axis=0),
+            references,
+            stride,
         )
-    return windows.masked(distances)
+
+    return np.stack([distances(channel) for channel in range(len(points))])
 
 
-def shape_and_form(windows: Windows, totals: Floats, references: int) -> tuple[Singles, Singles]:
-    """The distance to other windows without their level, and without their amplitude too.
+def shape(windows: Windows, totals: Floats, references: int, *, rescaled: bool) -> Singles:
+    """The distance to other windows without their level, and if ``rescaled`` their amplitude.
 
     ``totals`` are the running totals of the channels.
     """
-    length, stride = windows.length, stride_of(windows.length)
-    cell = max(1, length // SHAPE_POINTS)
+    cell = max(1, windows.length // SHAPE_POINTS)
     averages = ((totals[:, cell:] - totals[:, :-cell]) / cell).astype(np.float32)
-    # References start anywhere, at jittered intervals, so that they cover every phase of a cycle.
-    last = int(windows.starts[-1])
-    interval = max(1, cell / 2, last / references)
-    count = int(last / interval)
-    jitter = np.random.default_rng(0).random(count) * (interval - 1)
-    candidates = (np.arange(count) * interval + jitter).astype(np.int64)
+    shrunk = sliding_window_view(averages, windows.length - cell + 1, axis=1)[..., ::cell]
     # Without a floor, the noise of a flat window would be blown up into a strange form.
     floors = 0.1 * median(windows.deviation)[:, 0] + 0.01 * windows.deviation.mean(axis=1) + 1e-3
 
-    shape, form = np.empty((2, *windows.mean.shape), dtype=np.float32)
-    for channel, (usable, floor) in enumerate(zip(windows.usable, floors, strict=True)):
-        starts = candidates[usable[candidates // stride] & usable[-(-candidates // stride)]]
-        every = sliding_window_view(averages[channel], length - cell + 1)[:, ::cell]
-        queries, others = _centred(every[::stride]), _centred(every[starts])
-        shape[channel] = neighbour_distances(windows, queries, others, starts)
-        queries, others = _normalised(queries, floor), _normalised(others, floor)
-        form[channel] = neighbour_distances(windows, queries, others, starts)
-    return windows.masked(shape), windows.masked(form)
+    def distances(channel: int) -> Singles:
+        def describe(starts: Ints) -> Singles:
+            points = shrunk[channel][starts]
+            points -= np.einsum("ij->i", points)[:, None] / points.shape[1]
+            if rescaled:
+                variances = np.einsum("ij,ij->i", points, points) / points.shape[1]
+                points /= np.sqrt(variances + floors[channel] ** 2)[:, None]
+            return points
 
+        return strangeness(windows, channel, describe, references, max(1, cell // 2))
 
-def _centred(points: Singles) -> Singles:
-    return points - (np.einsum("ij->i", points) / points.shape[1])[:, None]
-
-
-def _normalised(points: Singles, floor: float) -> Singles:
-    return (
-        points
-        / np.sqrt(np.einsum("ij,ij->i", points, points) / points.shape[1] + floor**2)[:, None]
-    )
+    return np.stack([distances(channel) for channel in range(len(shrunk))])

@@ -1,0 +1,212 @@
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import oddspan
+from oddspan.core.events import spans_of
+from oddspan.detectors.auto import detector
+from oddspan.detectors.auto.detector import Auto
+from oddspan.thresholds.peaks import Peaks
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+KINDS = ["noise", "cycle", "walk", "trend"]
+
+
+def clean(kind, rows, seed=0):
+    noise = np.random.default_rng(seed).normal(0, 0.1, rows)
+    wave = np.sin(np.arange(rows) * 2 * np.pi / 48)
+    return {
+        "noise": noise,
+        "cycle": wave + noise,
+        "walk": noise.cumsum(),
+        "trend": wave + noise + np.arange(rows) / 200,
+    }[kind]
+
+
+def scores_of(values, train=None):
+    def table(array):
+        return array.reshape(len(array), -1)
+
+    auto = Auto()
+    auto.fit([table(values if train is None else train)])
+    scores = auto.score(table(values))
+    assert scores.shape == (len(values),)
+    assert np.isfinite(scores).all()
+    return scores
+
+
+def events(values, train=None):
+    return spans_of(Peaks().flag(scores_of(values, train))).tolist()
+
+
+def assert_near(found, expected, rows):
+    assert len(found) == len(expected), found
+    assert np.abs(np.array(found) - expected).max() <= rows, found
+
+
+def test_keeps_the_contract():
+    assert "reloads alike" in oddspan.check_detector("auto")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rows", [80, 600, 4000])
+def test_clean_series_have_no_events(kind, rows):
+    values = clean(kind, 2 * rows)
+    assert events(values[:rows]) == []
+    assert events(values[rows:], train=values[:rows]) == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("height", [1.5, -5, 1e6])
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_spike_gives_an_event_of_its_own_width(kind, height, width):
+    values = clean(kind, 1500)
+    values[700 : 700 + width] += height
+    assert_near(events(values), [[700, 700 + width]], 1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_many_spikes_do_not_excuse_each_other(kind):
+    rng = np.random.default_rng(1)
+    values, rows = clean(kind, 2000), np.arange(50, 1950, 100) + rng.integers(0, 60, 19)
+    values[rows] += rng.uniform(1, 4, 19) * rng.choice([-1, 1], 19)
+    assert_near(events(values), np.column_stack([rows, rows + 1]), 1)
+
+
+def test_spikes_on_a_timetable_are_routine():
+    values = clean("noise", 4000)
+    values[100::288] += 3
+    assert events(values) == []
+
+
+def test_a_spike_in_80_points():
+    values = clean("noise", 80)
+    values[50] += 1.5
+    assert events(values) == [[50, 51]]
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 17, 45])
+def test_any_length_can_be_scored(rows):
+    values = clean("cycle", 500 + rows)
+    assert events(values[:rows]) == []
+    assert events(values[500:], train=values[:500]) == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stuck_sensor(kind):
+    values = clean(kind, 3000)
+    values[2000:2060] = values[1999]
+    assert_near(events(values), [[2000, 2060]], 2)
+
+
+def test_a_changed_shape():
+    values = clean("cycle", 4000)
+    values[2400:2496] += np.sin(np.arange(96) * 2 * np.pi / 16) / 2
+    assert_near(events(values), [[2400, 2496]], 40)
+
+
+@pytest.mark.parametrize("fault", ["shift", "noise", "speed"])
+@pytest.mark.parametrize("trained", [False, True])
+def test_six_long_anomalies_are_each_whole(fault, trained):
+    values, starts = clean("cycle", 24_000), np.arange(2000, 23_000, 3600)
+    steps = np.arange(1000) * 2 * np.pi / 48
+    for start in starts:
+        rows = slice(start, start + 1000)
+        if fault == "speed":
+            values[rows] = np.sin(3 * steps) + clean("noise", 1000, seed=start)
+        else:
+            values[rows] += 2 if fault == "shift" else 5 * clean("noise", 1000, seed=start)
+    found = events(values, clean("cycle", 4000, seed=1) if trained else None)
+    assert_near(found, np.column_stack([starts, starts + 1000]), 80)
+
+
+def test_constant_data_has_no_events():
+    assert not scores_of(np.full(500, 7.0)).any()
+    assert not scores_of(np.full((500, 2), np.nan)).any()
+
+
+def test_a_constant_channel_is_ignored():
+    values = clean("cycle", 1000)
+    beside = np.column_stack([np.full(1000, 3.0), values])
+    np.testing.assert_array_equal(scores_of(beside), scores_of(values))
+
+
+@pytest.mark.parametrize("start", [0, 3, 300])
+def test_a_change_after_constant_training(start):
+    values = np.full(600, 5.0)
+    values[start:] = 5.5
+    (first, stop), *others = events(values, train=np.full(500, 5.0))
+    assert start - 20 <= first <= start < stop
+    assert not others
+
+
+def test_a_batch_that_is_wrong_throughout():
+    assert events(clean("cycle", 100, seed=1) + 10, train=clean("cycle", 2000)) == [[0, 100]]
+
+
+def test_one_of_four_sensors_peaks_alone():
+    rng = np.random.default_rng(0)
+    values, bump = rng.normal(0, 0.1, (4000, 4)), 3 * np.hanning(20)
+    for start in np.arange(50, 3900, 130) + rng.integers(0, 30, 30):
+        values[start : start + 20] += bump[:, None]
+    assert events(values) == []
+    values[2090:2110, 2] += bump
+    assert_near(events(values), [[2090, 2110]], 15)
+
+
+@pytest.mark.parametrize("rows", [1, 60])
+def test_one_faulty_channel_among_2000(rows):
+    values = np.random.default_rng(0).normal(size=(1000, 2000))
+    values[300 : 300 + rows, 1234] += 10 if rows == 1 else 5
+    assert_near(events(values), [[300, 300 + rows]], 25)
+
+
+def test_units_offsets_and_column_order_do_not_matter():
+    values = np.column_stack([clean(kind, 2000, seed) for seed, kind in enumerate(KINDS)])
+    values[500, 0] += 2
+    values[1200:1240, 1] *= -1
+    expected = events(values)
+    assert len(expected) == 2
+    assert events(values * [1e-12, 1, -3, 1e9] + [0, 1e12, 0, 5]) == expected
+    assert events(values[:, ::-1]) == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("gaps", ["few", "scattered", "sparse", "long", "ends"])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_gaps_raise_no_alarm_and_hide_no_spike(kind, gaps, channels):
+    values = np.column_stack([clean(kind, 2000, seed) for seed in range(channels)])
+    chance = np.random.default_rng(0).random(2000)
+    missing = {
+        "few": np.r_[300, 700:703, 1100:1112],
+        "scattered": chance < 0.05,
+        "sparse": chance < 0.3,
+        "long": np.r_[600:925],
+        "ends": np.r_[:40, 1990:2000],
+    }[gaps]
+    values[missing, 0] = np.nan
+    assert events(values) == []
+    row = 1500 + np.isfinite(values[1500:, 0]).argmax()
+    values[row, 0] += 6
+    assert_near(events(values), [[row, row + 1]], 4)
+
+
+def test_rows_it_was_fitted_on_do_not_vouch_for_themselves():
+    values = clean("cycle", 3000)
+    values[2400:2448] *= -1
+    alone = scores_of(values)
+    np.testing.assert_array_equal(scores_of(values, train=values[:2600]), alone)
+    assert_near(events(values[2000:], train=values), [[400, 448]], 40)
+
+
+def test_stretches_and_threads_lose_nothing(monkeypatch):
+    monkeypatch.setattr(detector, "STRETCH_ROWS", 4000)
+    monkeypatch.setattr(detector, "THREADED_VALUES", 1)
+    values = clean("cycle", 12_000)
+    values[3980:4030] *= -1
+    values[11_999] += 3
+    with threadpool_limits(2):
+        threaded = events(values)
+    assert threaded == events(values)
+    assert_near(threaded, [[3980, 4030], [11_999, 12_000]], 40)
