@@ -61,7 +61,8 @@ def overhead(folder):
 
 def scaling(folder):
     data = write_signals(folder / "data", 80, rows=20_000)
-    options = "--detectors", "isolation_forest", "--seeds", 2
+    forest = "--set=estimator=sklearn.IsolationForest"
+    options = "--detectors", "outlier_model", forest, "--seeds", 2
     one, two = (bench(data, folder / f"{n}", *options, "--workers", n)[0] for n in (1, 2))
     print(f"One worker {one:.1f} s, two workers {two:.1f} s: {one / two:.2f}x")
 

@@ -79,7 +79,7 @@ def test_broken_toml_is_named(tmp_path):
 
 def test_a_shared_setting_goes_to_those_that_have_it(data):
     settings = {"share": "0.2", "zscore.level": "5"}
-    plan = Plan.of(data, detectors=["zscore", "random"], signals="s0", settings=settings)
+    plan = Plan.of(data, detectors="zscore, random", signals="s0", settings=settings)
     zscore, random = (job.model.parts for job in Agenda(plan).jobs())
     assert (zscore.threshold.level, random.threshold.level) == (5, 0.8)
 

@@ -148,9 +148,10 @@ def test_a_script_can_enter_its_own_class_with_no_main_guard(tmp_path, data):
     assert alone == after_another
 
 
-def test_one_worker_gives_the_results_of_two(finished, out):
+def test_one_worker_gives_the_results_of_two(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     data = finished.folder.parent / "data"
-    alone = oddspan.benchmark(data, out=out, detectors="random", seeds=2).results
+    alone = oddspan.benchmark(data, detectors="random", seeds=2).results
     together = finished.results.query("pipeline == 'random'").reset_index(drop=True)
     pd.testing.assert_frame_equal(
         *(lasting(t).drop(columns="stage_seconds") for t in (alone, together))

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from oddspan.report.benchmark import write_report
 def benchmark(
     suite: str | os.PathLike[str],
     *,
-    out: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
     workers: int = 1,
     scheduler: str | None = None,
     retry_failed: bool = False,
@@ -26,9 +27,12 @@ def benchmark(
 
     Other keywords are a plan's keys, such as ``detectors``, ``datasets``, ``signals``,
     ``explainers``, ``seeds``, ``settings`` and ``data``. Jobs that ``out`` holds already are not
-    run again. The result has ``.results`` and ``.leaderboard``.
+    run again. The result has ``.results`` and ``.leaderboard``. Without ``out``, the run gets a
+    new temporary folder, its ``.folder``.
     """
-    run = run_plan(Plan.of(suite, **plan), Path(out), workers, scheduler, retry_failed, _note)
+    checked = Plan.of(suite, **plan)
+    folder = Path(tempfile.mkdtemp(prefix="oddspan-run-") if out is None else out)
+    run = run_plan(checked, folder, workers, scheduler, retry_failed, _note)
     write_report([run], run.folder / REPORT_NAME)
     return run
 

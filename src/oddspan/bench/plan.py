@@ -25,7 +25,9 @@ _PART_NAMES = ("detector", "threshold", "preparation")
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | os.PathLike | type | Component | Mapping) else value
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",")]
+    return [value] if isinstance(value, os.PathLike | type | Component | Mapping) else value
 
 
 def _as_seeds(value: Any) -> Any:
@@ -113,7 +115,7 @@ class Plan(_Table, frozen=True):
     def of(cls, source: str | os.PathLike[str], **given: Any) -> Self:
         """The plan of a suite, a folder or a TOML file. Keywords override it, unless None."""
         path = Path(source)
-        table = _read(path) if path.suffix == ".toml" else {"suite": os.fspath(source)}
+        table = _read(path) if path.suffix.lower() == ".toml" else {"suite": os.fspath(source)}
         given = {key: value for key, value in given.items() if value is not None}
         if "data" in given:
             given["data"] = Path(given["data"]).expanduser().absolute()
