@@ -23,7 +23,7 @@ def around(values: Singles, before: int, after: int, pick: np.ufunc = np.maximum
 
 
 def quantiles(values: np.ndarray, shares: Sequence[float]) -> np.ndarray:
-    """For each share, a column of the quantiles of each row. NaN is skipped; long rows are sampled."""
+    """For each share, a column of each row's quantile. NaN is skipped; long rows are sampled."""
     # An odd step keeps the sample from locking on to a cycle of even length.
     ordered = np.sort(values[:, :: values.shape[1] // QUANTILE_SAMPLE | 1])
     last = np.maximum(ordered.shape[1] - 1 - np.isnan(ordered).sum(axis=1), 0)[:, None]

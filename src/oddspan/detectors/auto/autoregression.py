@@ -101,12 +101,12 @@ class Autoregression:
         direction = descent = -gradient(channel, self._innovations)
         for _ in range(FILLING_STEPS):
             bent = gradient(direction, np.correlate)
-            slope, curvature = descent @ descent, direction @ bent
+            slope, curvature = float(descent @ descent), float(direction @ bent)
             if min(slope, curvature) < 1e-12:
                 break
             channel = channel + slope / curvature * direction
             descent = descent - slope / curvature * bent
-            direction = descent + (descent @ descent) / slope * direction
+            direction = descent + float(descent @ descent) / slope * direction
         return channel
 
     def _innovations(self, channel: Singles, taps: Singles) -> Singles:

@@ -10,7 +10,7 @@ BLOCKS = 36
 HIGH_SHARE = 0.95
 POOLED_HIGH_SHARE = 0.85
 CROWD = 64
-"""With more channels than this, only what clearly passes a channel's usual peak adds to the pool."""
+"""With more channels than this, only what is well above a channel's usual peak is pooled."""
 
 
 @dataclass(frozen=True, eq=False)

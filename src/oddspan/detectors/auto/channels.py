@@ -43,7 +43,7 @@ class Channels:
 
 
 def scaled(values: Floats) -> Singles:
-    """Channels of shape (channels, rows), free of unit and offset. Those that never change are left out."""
+    """Shape (channels, rows), free of unit and offset, less the channels that never change."""
     extent = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
     values, extent = np.ascontiguousarray(values[extent > 0]), extent[extent > 0, None]
     low, middle, high = np.nan_to_num(quantiles(values, [0.01, 0.5, 0.99]))

@@ -58,16 +58,16 @@ def _departures(heights: Singles, lasting: Singles, overlap: int, trained: int) 
     if len(rest) < windows / 2:
         return scores
     # A drift or a heavy tail leaves no clear space between the departures and the rest.
-    lasting = lasting / max(1, 2 * np.quantile(rest, 0.98))
+    lasting = lasting / max(1, 2 * float(np.quantile(rest, 0.98)))
     spans = spans_of(lasting > SHOULDER)
-    spans = spans[span_peaks(lasting, spans) > 1]
+    spans = spans[span_peaks(lasting.astype(np.float64), spans) > 1]
     if len(spans) > MOST_DEPARTURES or np.any(spans.mean(axis=1) < trained):
         return scores
     for start, stop in spans:
         returns = start > trained + overlap and stop < windows
         # Anything longer is a new normal, and only the change to it is strange.
         if stop - start < windows / (5 if returns else 10):
-            height = np.median(lasting[start:stop])
+            height = float(np.median(lasting[start:stop]))
             inside = start + np.flatnonzero(lasting[start:stop] >= height / 2)
             scores[inside[0] : inside[-1] + 1] = max(height, 1)
     return scores

@@ -86,7 +86,7 @@ def _unbroken(values: Floats) -> tuple[Ints, list[Floats]]:
 
     Short gaps stay, to be filled. In a sparse series they are closed up instead.
     """
-    empty = np.isnan(values).all(axis=1)
+    empty = np.logical_and.reduce(np.isnan(values), axis=1)
     if not empty.any():
         return np.arange(len(values)), [values]
     gaps = spans_of(empty)

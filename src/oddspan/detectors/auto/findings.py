@@ -64,9 +64,8 @@ def own_findings(channels: Channels, layout: Layout, references: int) -> Finding
         sizes["level", length] = views.level(windows)
         sizes["error", length] = views.error(windows)
         sizes["texture", length] = views.texture(windows)
-        if references:
-            sizes["profile", length] = views.profile(windows, references // 2)
         if references and length > 4:
+            sizes["profile", length] = views.profile(windows, references // 2)
             sizes["shape", length] = views.shape(windows, totals, references, rescaled=False)
             sizes["form", length] = views.shape(windows, totals, references, rescaled=True)
         if watched(length, len(layout.pieces)):

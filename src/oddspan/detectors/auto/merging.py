@@ -20,26 +20,30 @@ ALARM = 1.7
 TRAINED_ALARM = 2.0
 """The same with a training part, from which later data always drifts a little."""
 
+TRAINED_WEIGHTS = {"level": 0.5, "form": 1.5}
+"""That drift shows most in the level and least in the form."""
+
 SLACK = 16
 """Views may disagree by this many rows on where an anomaly is."""
 
 MASKING = 0.25
-"""Scores are divided by this power of the highest: by a gross anomaly, a marginal one is a quirk."""
+"""Scores are divided by this power of the highest, so a gross anomaly mutes marginal ones."""
 
 FOOT = 0.3
 """The lowest level above which evidence forms a hill."""
 
 CORE_SHARE = 0.2
 LONGEST_LULL = 256
+"""An event spans the rows with this share of a hill's top blame, and lulls up to this long."""
 
 
 def evidence(surprises: Surprises, layout: Layout) -> Singles:
     """Whether something is wrong near each row: the mean over views of their best window length."""
-    rows = len(layout.pieces)
+    rows, weights = len(layout.pieces), TRAINED_WEIGHTS if layout.trained else {}
     best: dict[str, Singles] = defaultdict(lambda: np.zeros(rows, dtype=np.float32))
     for (view, length), surprise in surprises.items():
         if length > 1:
-            excess = (surprise.heights - surprise.usual_peak / 2)[0]
+            excess = (surprise.heights - surprise.usual_peak / 2)[0] * weights.get(view, 1)
             np.maximum(best[view], at_centres(excess, length, rows), out=best[view])
     total = sum((around(view, SLACK, SLACK) for view in best.values()), np.zeros(rows, np.float32))
     return total / (max(len(best), 1) * (TRAINED_ALARM if layout.trained else ALARM))
@@ -57,13 +61,14 @@ def blame(surprises: Surprises, layout: Layout) -> Singles:
         # With many channels some long window is nearly always a little odd.
         weight = (length / 32) ** -0.3 if layout.channels > 1 else 1
         total += at_centres(least * weight, length, rows)
-    return total / len(by_length)
+    total /= len(by_length)
+    return total
 
 
 def merge(strength: Singles, fault: Singles, layout: Layout) -> Singles:
     """Scores in which each hill of evidence lends its height to the rows that are to blame.
 
-    Other rows stay below an event's shoulder. They rank by evidence, or with many channels by blame.
+    Other rows stay below an event's shoulder, ranked by evidence, or with many channels by blame.
     """
     strength = np.maximum(strength - np.minimum(median(strength[None])[0], 0.5), 0)
     masking = max(1.0, float(strength.max())) ** MASKING
@@ -79,10 +84,9 @@ def merge(strength: Singles, fault: Singles, layout: Layout) -> Singles:
 
 
 def _raise_core(scores: Singles, fault: Singles, ordinary: float, peak: float) -> None:
-    share = (fault + 1e-9) / (fault.max() + 1e-9)
-    core = np.flatnonzero(
-        share >= CORE_SHARE + min(ordinary / (fault.max() + 1e-9), 0.5) * (1 - CORE_SHARE)
-    )
+    top = fault.max() + 1e-9
+    share, floor = (fault + 1e-9) / top, min(ordinary / top, 0.5)
+    core = np.flatnonzero(share >= floor + CORE_SHARE * (1 - floor))
     for part in np.split(core, np.flatnonzero(np.diff(core) > LONGEST_LULL) + 1):
         rows = slice(part[0], part[-1] + 1)
         heights = peak * share[rows]

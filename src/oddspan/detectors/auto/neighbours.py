@@ -16,8 +16,9 @@ QUERY_BLOCK = 2048
 PRODUCT_SHAPE = (256, 512)
 """References by queries: few enough distances to stay in the processor's cache."""
 
-SECOND_LOOK = 16
-"""One window in this many, the strangest, is searched again among this many times the references."""
+SECOND_LOOK_SHARE = 1 / 32
+SECOND_LOOK_DENSITY = 16
+"""The strangest windows are searched again, among this many times the references."""
 
 Describe = Callable[[Ints], Singles]
 """From the rows at which windows start to a point for each."""
@@ -49,15 +50,15 @@ def strangeness(
     distances = np.where(usable, search(windows.starts, references), np.float32("nan"))
     if places > references:
         strangest = np.flatnonzero(
-            distances > quantiles(distances[None], [1 - 1 / SECOND_LOOK]).item()
+            distances > quantiles(distances[None], [1 - SECOND_LOOK_SHARE]).item()
         )
-        closer = search(windows.starts[strangest], references * SECOND_LOOK)
+        closer = search(windows.starts[strangest], references * SECOND_LOOK_DENSITY)
         distances[strangest] = np.fmin(distances[strangest], closer)
     return distances
 
 
 def _spread(places: int, count: int) -> Ints:
-    """Up to ``count`` of the places, at intervals that are jittered to meet every phase of a cycle."""
+    """Up to ``count`` of the places, at intervals jittered to meet every phase of a cycle."""
     if places <= count:
         return np.arange(places)
     edges = np.arange(count + 1) * places // count

@@ -39,9 +39,9 @@ def spike_scores(
     normal_bulk = most <= 2.3 * half + NOISE_FLOOR
     if not normal_bulk or heights.max() < line * deviation or np.mean(np.diff(channel) == 0) > 0.5:
         return none
-    heights = heights / deviation
+    heights = heights / np.float32(deviation)
     spans = spans_of(heights > LARGE)
-    clear = span_peaks(heights, spans) >= line
+    clear = span_peaks(heights.astype(np.float64), spans) >= line
     # A heavy tail fills the band between the noise and the spikes; true outliers leave it empty.
     if np.sum(~clear) > 3 + rows / 1000 or clear.sum() > 1 + MOST_SHARE * rows:
         return none
