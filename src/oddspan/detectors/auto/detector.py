@@ -51,6 +51,8 @@ class Auto(Detector):
         ]
         trained = sum(map(len, training))
         references = _references(trained + len(values), values.shape[1])
+        # Each further stretch is a further chance of a false alarm.
+        caution = max(1.0, len(values) / STRETCH_ROWS) ** 0.12
         edges = np.linspace(0, len(values), -(-len(values) // STRETCH_ROWS) + 1).astype(int)
 
         def score_stretch(span: tuple[int, int], mapper: Mapper = map) -> Floats:
@@ -59,7 +61,7 @@ class Auto(Detector):
             kept, pieces = _unbroken(stretch)
             if not pieces or trained + len(kept) < FEWEST_ROWS:
                 return np.zeros(span[1] - span[0])
-            scores = survey(training + pieces, trained, references, mapper)
+            scores = survey(training + pieces, trained, references, caution, mapper)
             return _across_gaps(scores, kept, len(stretch))[span[0] - start : span[1] - start]
 
         with _threads(values.size) as mapper:

@@ -24,10 +24,13 @@ RELATION_WEIGHT = 0.35
 """Relations are one view, which speaks alone, where the others speak as a mean of six."""
 
 
-def survey(pieces: list[Floats], trained: int, references: int, mapper: Mapper) -> Singles:
+def survey(
+    pieces: list[Floats], trained: int, references: int, caution: float, mapper: Mapper
+) -> Singles:
     """Scores for the rows of unbroken ``pieces``, after the first ``trained`` rows.
 
     Each window is compared with up to ``references`` others, or with none if that is 0.
+    Evidence is divided by ``caution``.
     """
     rows = sum(map(len, pieces))
     width = max(1, BLOCK_VALUES // rows)
@@ -61,4 +64,4 @@ def survey(pieces: list[Floats], trained: int, references: int, mapper: Mapper) 
         )
         verdict = np.maximum(verdict, related)
     strength, fault, clear = verdict
-    return np.maximum(merge(strength, fault, layout), clear)
+    return np.maximum(merge(strength / caution, fault, layout), clear)
