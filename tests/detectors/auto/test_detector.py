@@ -71,7 +71,7 @@ def test_many_spikes_do_not_excuse_each_other(kind):
     rng = np.random.default_rng(1)
     values, rows = clean(kind, 2000, seed=1), np.arange(50, 1950, 100) + rng.integers(0, 60, 19)
     values[rows] += rng.uniform(1, 4, 19) * rng.choice([-1, 1], 19)
-    assert_near(events(values), np.column_stack([rows, rows + 1]), 1)
+    assert events(values) == [[row, row + 1] for row in rows]
 
 
 def test_spikes_on_a_timetable_are_routine():

@@ -69,7 +69,10 @@ def _prepare_one(channel: Singles, layout: Layout) -> tuple[np.ndarray, ...]:
     spikes = spike_scores(channel, forward, heights, layout.trained, layout.channels)
     if spikes.any():
         unknown |= spikes > 0
-        channel, _, heights, errors = _predicted(channel, unknown, layout.pieces)
+        repaired, _, remaining, errors = _predicted(channel, unknown, layout.pieces)
+        # Where the echoes of two spikes meet, a sound row looks like a third, but needs no repair.
+        spikes *= np.abs(repaired - channel) > 0.4 * heights
+        channel, heights = repaired, remaining
     return channel, ~unknown, errors, heights, np.maximum(stuck, spikes)
 
 
