@@ -18,7 +18,7 @@ import pandas as pd
 
 import oddspan
 from oddspan import datasets
-from oddspan.detectors.auto import channels, findings, merging, survey, views
+from oddspan.detectors.auto import channels, findings, merging, steps, survey, views
 from oddspan.metrics.case import Case
 from oddspan.metrics.catalog import compute
 from oddspan.metrics.tally import pool, read_metric, tally
@@ -63,6 +63,7 @@ ABLATIONS = {
     "no spike rule": silenced(channels, "spike_scores"),
     "no stuck rule": silenced(channels, "stuck_scores"),
     "no departure rule": silenced(findings, "departure_scores"),
+    "no step rule": silenced(steps, "step_scores"),
     "no masking": patch.object(merging, "MASKING", 0),
 }
 
@@ -141,12 +142,12 @@ def real(ablate):
 
 def background(rng, kind, rows):
     """A clean series whose noise has a deviation of 1."""
-    noise, steps = rng.normal(size=rows), np.arange(rows)
+    noise, place = rng.normal(size=rows), np.arange(rows)
     if kind in ("noise", "walk"):
         return noise if kind == "noise" else noise.cumsum()
     periods = [12, 24, 168] if kind == "seasons" else [rng.uniform(10, 300)]
-    waves = sum(rng.uniform(3, 30) * np.sin(2 * np.pi * steps / period) for period in periods)
-    return noise + waves + (kind != "cycle") * rng.uniform(-200, 200) * steps / rows
+    waves = sum(rng.uniform(3, 30) * np.sin(2 * np.pi * place / period) for period in periods)
+    return noise + waves + (kind != "cycle") * rng.uniform(-200, 200) * place / rows
 
 
 def clean():

@@ -48,6 +48,27 @@ def test_a_three_point_spike_is_a_three_point_event(form):
     assert result.events["channels"][0] == ["0"]
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.arange(3000) % 149 + 0.5 * noise(3000),
+        (np.arange(3000) % 100 < 6) + 0.03 * noise(3000),
+        np.round(2 * cycle(3000, 283) + 0.1 * noise(3000, 2)),
+        noise(3000) > 0.5,
+    ],
+    ids=["sawtooth", "square wave", "rounded cycle", "random switch"],
+)
+def test_regular_jumps_are_no_event(values):
+    assert spans(oddspan.detect(values)) == []
+
+
+@pytest.mark.parametrize("row", [700, 1500, 2300])
+def test_a_lasting_step_is_flagged_where_it_happens(row):
+    result = oddspan.detect(noise(3000) + 4.0 * (np.arange(3000) >= row))
+    assert len(result.events) == 1
+    assert result.flags[row + 5]
+
+
 def test_monthly_data_needs_no_step():
     values = pd.Series(cycle(240, 12), pd.date_range("2000-01-01", periods=240, freq="MS"))
     values.iloc[150] += 5

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddspan.core.types import Bools, Floats, Ints
-from oddspan.detectors.auto.arrays import Singles, quantiles
+from oddspan.detectors.auto.arrays import QUANTILE_SAMPLE, Singles, quantiles
 from oddspan.detectors.auto.autoregression import Autoregression
 from oddspan.detectors.auto.spikes import spike_scores, spikiness
 from oddspan.detectors.auto.stuck import stuck_scores
 
 SPAN = 4.0
 """What the distance between a channel's 1st and 99th percentiles is scaled to."""
+
+FEW_LEVELS = 16
 
 LINEAR_LIMIT = 8.0
 """Values beyond this grow logarithmically, so that one wild reading cannot drown the rest."""
@@ -73,7 +75,17 @@ def _prepare_one(channel: Singles, layout: Layout) -> tuple[np.ndarray, ...]:
         # Where the echoes of two spikes meet, a sound row looks like a third, but needs no repair.
         spikes *= np.abs(repaired - channel) > 0.4 * heights
         channel, heights = repaired, remaining
-    return channel, ~unknown, errors, heights, np.maximum(stuck, spikes)
+    return _dithered(channel), ~unknown, errors, heights, np.maximum(stuck, spikes)
+
+
+def _dithered(channel: Singles) -> Singles:
+    """Blur a busy channel of few levels, or its windows would have exact twins or seem unique."""
+    steps = np.abs(np.diff(channel))
+    busy = 0.05 < np.mean(steps > 0) < 0.8
+    if not busy or len(np.unique(channel[:QUANTILE_SAMPLE])) > FEW_LEVELS:
+        return channel
+    noise = np.random.default_rng(0).standard_normal(len(channel), dtype=np.float32)
+    return channel + steps.mean() / 2 * noise
 
 
 def _predicted(channel: Singles, unknown: Bools, pieces: Ints) -> tuple[Singles, ...]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddspan.core.types import Ints
-from oddspan.detectors.auto import views
+from oddspan.detectors.auto import steps, views
 from oddspan.detectors.auto.arrays import Singles
 from oddspan.detectors.auto.calibration import Surprise, calibrate, loudness, pooled
 from oddspan.detectors.auto.channels import Channels, Layout
@@ -68,6 +68,9 @@ def own_findings(channels: Channels, layout: Layout, references: int) -> Finding
             sizes["profile", length] = views.profile(windows, references // 2)
             sizes["shape", length] = views.shape(windows, totals, references, rescaled=False)
             sizes["form", length] = views.shape(windows, totals, references, rescaled=True)
+        if length == steps.LENGTH:
+            stepped = steps.step_scores(windows.masked(windows.mean), layout)
+            np.maximum(departures, stepped, out=departures)
         if watched(length, len(layout.pieces)):
             pace = window_means(swings, length).astype(np.float32)
             spreads = map(

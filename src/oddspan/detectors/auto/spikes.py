@@ -5,6 +5,7 @@ import numpy as np
 from oddspan.core.events import span_peaks, spans_of
 from oddspan.core.types import Ints
 from oddspan.detectors.auto.arrays import Singles, around, quantiles
+from oddspan.detectors.auto.autoregression import MOST_LAGS
 
 WIDEST = 3
 """A spike's rows lie this close to both its rise and its fall."""
@@ -22,7 +23,12 @@ ROUTINE_COUNT = 10
 def spikiness(forward: Singles, backward: Singles) -> Singles:
     """How far each row is from both predictions. A spike's echo spoils only one of them."""
     reach = WIDEST - 1
-    return np.minimum(around(np.abs(forward), reach, 0), around(np.abs(backward), 0, reach))
+    heights = np.minimum(around(np.abs(forward), reach, 0), around(np.abs(backward), 0, reach))
+    # Near a piece's edge only one direction predicts, so one of the usual jumps looks like a spike.
+    one_sided = around((forward == backward).astype(np.float32), reach, reach) > 0
+    jumps = np.abs(forward) > 3 * around(heights, MOST_LAGS, MOST_LAGS)
+    heights[one_sided & (heights < 1.5 * np.abs(forward[jumps]).max(initial=0))] = 0
+    return heights
 
 
 def spike_scores(
