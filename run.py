@@ -41,7 +41,9 @@ def main() -> int:
     if task == ["test"]:
         install("[neural,pretrained,cluster,dev]")
         pytest = ["-m", "pytest", "-q", "--numprocesses", "auto", "--maxprocesses", "4"]
-        return subprocess.call([PYTHON, *pytest, *options], cwd=ROOT)
+        # With a test process on every core, the libraries' own threads only fight each other.
+        one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+        return subprocess.call([PYTHON, *pytest, *options], cwd=ROOT, env=os.environ | one_thread)
     sys.exit(__doc__)
 
 
