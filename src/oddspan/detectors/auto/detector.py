@@ -1,11 +1,13 @@
 """The default detector."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from oddspan.core.events import flags_of, spans_of
 from oddspan.core.types import Floats, Ints
@@ -114,13 +116,16 @@ def _across_gaps(scores: np.ndarray, kept: Ints, rows: int) -> Floats:
 
 @contextmanager
 def _threads(values: int) -> Iterator[Mapper]:
-    """A ``map`` that, for a large input, takes over the threads that NumPy's BLAS may use."""
-    if values < THREADED_VALUES:
-        yield map
-        return
-    from threadpoolctl import ThreadpoolController
+    """A ``map`` that, for a large input, takes over the threads that NumPy's BLAS may use.
 
-    blas = ThreadpoolController().select(user_api="blas")
+    BLAS's own threads gain nothing on these small products, and cost tenfold on a busy machine.
+    """
+    blas = _blas()
     workers = max((library["num_threads"] for library in blas.info()), default=1)
     with blas.limit(limits=1), ThreadPoolExecutor(workers) as pool:
-        yield pool.map if workers > 1 else map
+        yield pool.map if workers > 1 and values >= THREADED_VALUES else map
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
