@@ -15,6 +15,7 @@ from oddspan.pipeline.model import Model
 from oddspan.pipeline.parts import DetectorChoice
 from oddspan.pipeline.saving import restored_model
 from oddspan.pipeline.stream import Stream
+from oddspan.prepare.scaling import standard_scaling
 
 _SPIKE_ROWS = 8
 
@@ -109,7 +110,8 @@ def _ranks_a_spike_high(trial: _Trial) -> None:
 
 
 def _standardised(scores: Floats) -> Floats:
-    return (scores - scores.mean()) / (scores.std() or 1.0)
+    mean, deviation = standard_scaling([scores[:, None]])
+    return (scores - mean) / deviation
 
 
 def _keeps_its_claim_of_causality(trial: _Trial) -> None:

@@ -1,12 +1,10 @@
 """Running and order statistics along the last axis, which is time in this package."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Singles: TypeAlias = NDArray[np.float32]
+from oddspan.core.types import Singles
 
 QUANTILE_SAMPLE = 4096
 

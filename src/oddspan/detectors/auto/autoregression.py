@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from oddspan.core.types import Bools, Floats, Ints
-from oddspan.detectors.auto.arrays import Singles, median
+from oddspan.core.types import Bools, Floats, Ints, Singles
+from oddspan.detectors.auto.arrays import median
 
 MOST_LAGS = 32
 ROWS_PER_LAG = 20

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddspan.detectors.auto.arrays import Singles, median, quantiles, stride_of
+from oddspan.core.types import Singles
+from oddspan.detectors.auto.arrays import median, quantiles, stride_of
 
 BLOCKS = 36
 HIGH_SHARE = 0.95

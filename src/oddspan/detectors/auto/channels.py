@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddspan.core.types import Bools, Floats, Ints
-from oddspan.detectors.auto.arrays import QUANTILE_SAMPLE, Singles, quantiles
+from oddspan.core.types import Bools, Floats, Ints, Singles
+from oddspan.detectors.auto.arrays import QUANTILE_SAMPLE, quantiles
 from oddspan.detectors.auto.autoregression import Autoregression
 from oddspan.detectors.auto.spikes import spike_scores, spikiness
 from oddspan.detectors.auto.stuck import stuck_scores

@@ -3,8 +3,8 @@
 import numpy as np
 
 from oddspan.core.events import span_peaks, spans_of
-from oddspan.core.types import Floats
-from oddspan.detectors.auto.arrays import Singles, around, at_centres, median, quantiles, stride_of
+from oddspan.core.types import Floats, Singles
+from oddspan.detectors.auto.arrays import around, at_centres, median, quantiles, stride_of
 from oddspan.detectors.auto.channels import Layout
 
 LENGTHS = (32, 128)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddspan.core.types import Ints
+from oddspan.core.types import Ints, Singles
 from oddspan.detectors.auto import steps, views
-from oddspan.detectors.auto.arrays import Singles
 from oddspan.detectors.auto.calibration import Surprise, calibrate, loudness, pooled
 from oddspan.detectors.auto.channels import Channels, Layout
 from oddspan.detectors.auto.departures import departure_scores, swing, watched

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from oddspan.core.events import span_peaks, spans_of
-from oddspan.detectors.auto.arrays import Singles, around, at_centres, median, quantiles, stride_of
+from oddspan.core.types import Singles
+from oddspan.detectors.auto.arrays import around, at_centres, median, quantiles, stride_of
 from oddspan.detectors.auto.calibration import Surprise
 from oddspan.detectors.auto.channels import Layout
 from oddspan.thresholds.peaks import SHOULDER

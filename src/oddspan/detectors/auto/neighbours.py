@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddspan.core.types import Ints
-from oddspan.detectors.auto.arrays import Singles, quantiles, stride_of
+from oddspan.core.types import Ints, Singles
+from oddspan.detectors.auto.arrays import quantiles, stride_of
 from oddspan.detectors.auto.windows import Windows
 from oddspan.prepare.windows import batches
 

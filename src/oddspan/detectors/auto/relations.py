@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from oddspan.detectors.auto.arrays import Singles, median
+from oddspan.core.types import Singles
+from oddspan.detectors.auto.arrays import median
 from oddspan.detectors.auto.channels import LINEAR_LIMIT
 
 MOST_FACTORS = 64

@@ -3,8 +3,8 @@
 import numpy as np
 
 from oddspan.core.events import span_peaks, spans_of
-from oddspan.core.types import Ints
-from oddspan.detectors.auto.arrays import Singles, around, quantiles
+from oddspan.core.types import Ints, Singles
+from oddspan.detectors.auto.arrays import around, quantiles
 from oddspan.detectors.auto.autoregression import MOST_LAGS
 
 WIDEST = 3

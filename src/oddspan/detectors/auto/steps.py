@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from oddspan.detectors.auto.arrays import Singles, median, stride_of
+from oddspan.core.types import Singles
+from oddspan.detectors.auto.arrays import median, stride_of
 from oddspan.detectors.auto.channels import Layout
 
 LENGTH = 64

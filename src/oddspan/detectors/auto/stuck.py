@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddspan.core.events import spans_of
-from oddspan.detectors.auto.arrays import Singles
+from oddspan.core.types import Singles
 
 SHORTEST = 16
 MOST_RUNS = 10

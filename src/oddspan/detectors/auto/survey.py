@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddspan.core.types import Floats
-from oddspan.detectors.auto.arrays import Singles
+from oddspan.core.types import Floats, Singles
 from oddspan.detectors.auto.channels import Layout, prepare, scaled
 from oddspan.detectors.auto.findings import Findings, own_findings, relation_findings
 from oddspan.detectors.auto.merging import blame, evidence, merge

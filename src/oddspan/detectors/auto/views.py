@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from oddspan.core.types import Floats, Ints
-from oddspan.detectors.auto.arrays import Singles, median, stride_of
+from oddspan.core.types import Floats, Ints, Singles
+from oddspan.detectors.auto.arrays import median, stride_of
 from oddspan.detectors.auto.neighbours import strangeness
 from oddspan.detectors.auto.windows import Windows
 

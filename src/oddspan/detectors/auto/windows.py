@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddspan.core.types import Bools, Floats, Ints
-from oddspan.detectors.auto.arrays import Singles, stride_of
+from oddspan.core.types import Bools, Floats, Ints, Singles
+from oddspan.detectors.auto.arrays import stride_of
 from oddspan.detectors.auto.channels import Channels, Layout
 
 LENGTHS = (4, 8, 16, 32, 64, 128, 256)

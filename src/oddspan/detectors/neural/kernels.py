@@ -5,7 +5,7 @@ each time step is one matrix product. Gates come in PyTorch's order: input, forg
 A batch must be a multiple of ``LANES``.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -13,9 +13,8 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import float32 as f32
-from numpy.typing import NDArray
 
-Singles: TypeAlias = NDArray[np.float32]
+from oddspan.core.types import Singles
 
 ONE, HALF = f32(1), f32(0.5)
 TILE_ROWS, LANES = 6, 16  # A tile's sums fill twelve of AVX2's sixteen registers.

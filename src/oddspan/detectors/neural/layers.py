@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from oddspan.core.types import Singles
 from oddspan.detectors.neural import kernels
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
@@ -81,7 +82,7 @@ class Lstm(nn.Module):
     def __init__(self, inputs: int, units: int, *, last: bool = False, repeat: int = 0) -> None:
         super().__init__()
         self.last, self.repeat = last, repeat
-        self.spare: list[kernels.Singles] = []
+        self.spare: list[Singles] = []
         self.input_weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(4 * units, inputs)))
         self.state_weight = nn.Parameter(nn.init.orthogonal_(torch.empty(4 * units, units)))
         self.bias = nn.Parameter(torch.tensor([0.0, 1.0, 0.0, 0.0]).repeat_interleave(units))
@@ -105,7 +106,7 @@ class Lstm(nn.Module):
         outputs = _CompiledLstm.apply(weight, drive, sequence, self, torch.is_grad_enabled())
         return outputs[0].T if self.last else outputs.permute(2, 0, 1)
 
-    def borrow(self, size: int) -> kernels.Singles:
+    def borrow(self, size: int) -> Singles:
         """Working memory. A finished backward pass hands it back, as fresh pages are slow."""
         if self.training and self.spare and len(room := self.spare.pop()) >= size:
             return room
@@ -174,5 +175,5 @@ class _CompiledLstm(torch.autograd.Function):
         return *map(torch.from_numpy, arrays), None, None
 
 
-def _array(tensor: Tensor) -> kernels.Singles:
+def _array(tensor: Tensor) -> Singles:
     return np.ascontiguousarray(tensor.detach().numpy())
