@@ -1,6 +1,7 @@
 """How well the default detector does, on the data it was tuned on and on the data set aside.
 
     python benchmarks/auto_quality.py real [--ablate]    the datasets in ODDSPAN_DATA
+    python benchmarks/auto_quality.py planted            made-up faults in UCR's training parts
     python benchmarks/auto_quality.py clean              series that should give no event
     python benchmarks/auto_quality.py spikes             short trending and seasonal series
 
@@ -11,14 +12,16 @@ import argparse
 import re
 import zlib
 from contextlib import nullcontext
+from itertools import cycle
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from made_up_series import FAULTS, JUMPY, PLAIN, TAILED, background, with_fault
 
 import oddspan
 from oddspan import datasets
-from oddspan.detectors.auto import channels, findings, merging, steps, survey, views
+from oddspan.detectors.auto import channels, findings, merging, survey, views
 from oddspan.metrics.case import Case
 from oddspan.metrics.catalog import compute
 from oddspan.metrics.tally import pool, read_metric, tally
@@ -57,14 +60,17 @@ def silenced(module, rule):
 ABLATIONS = {
     **{
         f"no {view} view": without_view(view)
-        for view in ("level", "error", "texture", "profile", "shape", "form")
+        for view in ("level", "error", "extreme", "calm", "profile", "character", "shape", "form")
     },
     "no relation view": patch.object(survey, "RELATION_WEIGHT", 0),
     "no spike rule": silenced(channels, "spike_scores"),
     "no stuck rule": silenced(channels, "stuck_scores"),
     "no departure rule": silenced(findings, "departure_scores"),
-    "no step rule": silenced(steps, "step_scores"),
+    "no step rule": patch.object(findings, "mark_steps"),
+    "no taming": patch.object(channels, "tamed", lambda channel: channel),
     "no masking": patch.object(merging, "MASKING", 0),
+    "alarm 5% lower": patch.object(merging, "ALARM", 0.95 * merging.ALARM),
+    "alarm 5% higher": patch.object(merging, "ALARM", 1.05 * merging.ALARM),
 }
 
 
@@ -85,13 +91,18 @@ def detect(test, train):
     return Model(explainer=None).fit_on(test, list(train)).detect(test)
 
 
+def top_is_near(case):
+    top = np.argmax(case.scores)
+    return any(start - 100 <= top < stop + 100 for start, stop in case.anomalies)
+
+
 def measure(signal):
     result = detect(signal.test, signal.train)
     case = Case(signal.truth, result.flags, result.scores, signal.test.times)
-    top, sums = np.argmax(case.scores), tally(case)
+    sums = tally(case)
     return {
         "sums": sums,
-        "top1": any(start - 100 <= top < stop + 100 for start, stop in case.anomalies),
+        "top1": top_is_near(case),
         "flagged": read_metric("normal_flagged", sums),
         **(compute(["vus_pr"], case) if signal.dataset in ("SMD", "ASD") else {}),
     }
@@ -110,6 +121,7 @@ def summary(rows):
             "mean overlap F1": np.mean(list(f1.values())),
             "most normal flagged": max(groups[name]["flagged"].mean() for name in ORION),
             "UCR top-1": groups["UCR"]["top1"].mean(),
+            **{f"{name} overlap F1": pooled(name, "overlap_f1") for name in ("SMD", "ASD")},
             **{
                 f"features8 {level}": pooled("features8", f"{level}_f1") for level in ("ad2", "ad4")
             },
@@ -140,27 +152,33 @@ def real(ablate):
         print(pd.DataFrame(by_variant).T.round(3).to_string())
 
 
-def background(rng, kind, rows):
-    """A clean series whose noise has a deviation of 1."""
-    noise, place = rng.normal(size=rows), np.arange(rows)
-    if kind in ("noise", "walk"):
-        return noise if kind == "noise" else noise.cumsum()
-    periods = [12, 24, 168] if kind == "seasons" else [rng.uniform(10, 300)]
-    waves = sum(rng.uniform(3, 30) * np.sin(2 * np.pi * place / period) for period in periods)
-    return noise + waves + (kind != "cycle") * rng.uniform(-200, 200) * place / rows
+def planted():
+    rng, rows = np.random.default_rng(2028), []
+    sources = datasets.find("UCR").sources()
+    for source, fault in zip(sources * 2, cycle(FAULTS), strict=False):
+        values = source.load().train[0].values[-20_000:, 0]
+        cut = 2 * len(values) // 5
+        values, labels = with_fault(rng, values, fault, cut)
+        cut *= len(rows) < len(sources)
+        result = oddspan.detect(values[cut:], train=values[:cut] if cut else None, explainer=None)
+        case = Case(labels[cut:], result.flags, result.scores)
+        rows.append((tally(case), top_is_near(case)))
+    sums, tops = zip(*rows, strict=True)
+    print(f"{len(rows)} series: overlap F1 {read_metric('overlap_f1', pool(sums)):.3f}")
+    print(f"top-1 {np.mean(tops):.3f}")
 
 
 def clean():
     rng = np.random.default_rng(2026)
-    for width, count in ((1, 450), (4, 60)):
+    for kinds, width, count in ((PLAIN, 1, 450), (PLAIN, 4, 60), (JUMPY, 1, 120), (TAILED, 1, 120)):
         alarms = []
         for index in range(count):
-            kind, rows = ("noise", "cycle", "walk")[index % 3], rng.choice([200, 1000, 3000, 8000])
+            kind, rows = kinds[index % 3], rng.choice([200, 1000, 3000, 8000])
             values = np.column_stack([background(rng, kind, rows) for _ in range(width)])
             cut = rows // 2 * (index % 4 == 0)
             result = oddspan.detect(values[cut:], train=values[:cut] if cut else None)
             alarms.append(result.flags.any())
-        print(f"Synthetic, {width} wide: {sum(alarms)} of {count} have an event")
+        print(f"{', '.join(kinds)}, {width} wide: {sum(alarms)} of {count} have an event")
     sources = datasets.find("UCR").sources()
     aside, alarms = set_aside("UCR", [source.name for source in sources]), {False: [], True: []}
     for source in sources:
@@ -186,10 +204,11 @@ def spikes():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["real", "clean", "spikes"])
+    parser.add_argument("part", choices=["real", "planted", "clean", "spikes"])
     parser.add_argument("--ablate", action="store_true", help="also leave out each part in turn")
     options = parser.parse_args()
-    {"real": lambda: real(options.ablate), "clean": clean, "spikes": spikes}[options.part]()
+    others = {"planted": planted, "clean": clean, "spikes": spikes}
+    others.get(options.part, lambda: real(options.ablate))()
 
 
 if __name__ == "__main__":

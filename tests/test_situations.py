@@ -52,7 +52,7 @@ def test_a_three_point_spike_is_a_three_point_event(form):
     "values",
     [
         np.arange(3000) % 149 + 0.5 * noise(3000),
-        (np.arange(90, 3090) % 100 < 15) + 0.03 * noise(3000),
+        (np.arange(3000) % 100 < 15) + 0.03 * noise(3000),
         np.round(2 * cycle(3000, 283) + 0.1 * noise(3000, 2)),
         noise(3000) > 0.5,
     ],

@@ -121,6 +121,72 @@ def test_six_long_anomalies_are_each_whole(fault, trained):
     assert_near(found, np.column_stack([starts, starts + 1000]), 128)
 
 
+@pytest.mark.parametrize("trained", [False, True])
+def test_a_changed_shape_that_comes_three_times(trained):
+    values, starts = clean("cycle", 6000), np.array([960, 2880, 4320])
+    for start in starts:
+        values[start : start + 48] = np.sin(np.arange(48) * np.pi / 8) + clean("noise", 48, start)
+    found = events(values, clean("cycle", 2000, seed=1) if trained else None)
+    assert_near(found, np.column_stack([starts, starts + 48]), 24)
+
+
+def test_a_missing_day_in_minute_data():
+    days = 2 * np.maximum(np.sin(np.arange(21 * 1440) * 2 * np.pi / 1440), 0)
+    days[9 * 1440 : 10 * 1440] = 0
+    ((start, stop),) = events(days + clean("noise", len(days)))
+    assert 8.5 * 1440 < start < 9.25 * 1440 < stop < 10 * 1440
+
+
+@pytest.mark.parametrize("count", [4, 7, 10])
+def test_days_between_flat_nights_are_no_departures(count):
+    days = 2 * np.maximum(np.sin(np.arange(count * 1440) * 2 * np.pi / 1440), 0)
+    assert events(days + clean("noise", len(days))) == []
+
+
+def test_heartbeats_are_no_spikes():
+    rng, values = np.random.default_rng(0), clean("noise", 12_000) / 5
+    for start in np.cumsum(rng.integers(80, 130, 100)):
+        values[start : start + 9] += rng.uniform(0.9, 1.1) * np.array(
+            [-0.1, -0.2, 0.4, 1.2, 2, 0.6, -0.8, -0.4, -0.1]
+        )
+    assert len(events(values[:10_000])) <= 1
+
+
+def test_each_stair_is_flagged():
+    values = np.repeat([0, 0.4, 1], [1500, 1300, 1200]) + clean("noise", 4000)
+    found = events(values)
+    assert_near(found, [[1500, 1500], [2800, 2800]], 64)
+
+
+def test_peaks_that_stay_lower_are_a_step():
+    values = np.sin(np.arange(6000) * 2 * np.pi / 48)
+    values[3500:] = np.minimum(values[3500:], 0.7)
+    ((start, stop),) = events(values + clean("noise", 6000) / 10)
+    assert abs(start - 3500) < 64
+    assert stop - start < 200
+
+
+@pytest.mark.parametrize("kind", ["exponential", "laplace", "lognormal"])
+def test_long_tailed_noise_seldom_alarms_but_an_outlier_does(kind):
+    rng = np.random.default_rng(0)
+    series = getattr(rng, kind)(size=(10, 2000)) ** (0.5 if kind == "lognormal" else 1)
+    assert sum(bool(events(values)) for values in series) <= 2
+    series[:, 700] = 3 * series.max(axis=1)
+    assert all(scores_of(values)[700] >= 1 for values in series)
+
+
+def test_an_anomaly_at_the_end_of_training_stays_there():
+    train = clean("cycle", 2000, seed=1)
+    train[-30:] += 3
+    assert events(clean("cycle", 2000), train) == []
+
+
+def test_rounding_is_no_escape_from_constant_training():
+    values = np.full(1000, 0.1 + 0.2)
+    values[600:603] = 1
+    assert_near(events(values, train=np.full(500, 0.3)), [[600, 603]], 2)
+
+
 def test_constant_data_has_no_events():
     assert not scores_of(np.full(500, 7.0)).any()
     assert not scores_of(np.full((500, 2), np.nan)).any()
@@ -176,7 +242,7 @@ def test_units_offsets_and_column_order_do_not_matter():
 @pytest.mark.parametrize("gaps", ["few", "scattered", "sparse", "long", "ends"])
 @pytest.mark.parametrize("channels", [1, 2])
 def test_gaps_raise_no_alarm_and_hide_no_spike(kind, gaps, channels):
-    values = np.column_stack([clean(kind, 2000, seed) for seed in range(channels)])
+    values = np.column_stack([clean(kind, 2000, seed + 1) for seed in range(channels)])
     chance = np.random.default_rng(0).random(2000)
     missing = {
         "few": np.r_[300, 700:703, 1100:1112],

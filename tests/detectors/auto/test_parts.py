@@ -1,11 +1,16 @@
 import numpy as np
 import pytest
 
+from oddspan.core.events import spans_of
 from oddspan.detectors.auto import memory
 from oddspan.detectors.auto.arrays import around, quantiles
 from oddspan.detectors.auto.autoregression import Autoregression
+from oddspan.detectors.auto.channels import Layout, prepare
 from oddspan.detectors.auto.neighbours import STRETCHES, neighbour_distances
 from oddspan.detectors.auto.relations import RIDGE, Relations
+from oddspan.detectors.auto.steps import mark_steps
+from oddspan.detectors.auto.tails import tamed
+from oddspan.detectors.auto.windows import running_total, summarise
 
 
 def random(*shape):
@@ -35,7 +40,8 @@ def test_neighbour_distances_match_a_loop(trained):
     for query, start in zip(queries, query_starts, strict=True):
         nearest = np.linalg.norm(references - query, axis=1).reshape(STRETCHES, size).min(axis=1)
         nearest[(stretches[:, 0] < start + length) & (start < stretches[:, -1] + length)] = np.inf
-        expected.append(min([np.sort(nearest)[2], *nearest[stretches[:, -1] < trained]]))
+        vouched = min([np.sort(nearest)[2], *nearest[stretches[:, -1] < trained]])
+        expected.append((vouched + nearest.min()) / 2 if trained else vouched)
     found = neighbour_distances(queries, query_starts, references, starts, length, trained)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -62,3 +68,35 @@ def test_memory_is_bounded_and_reaches_the_end(lengths):
     pieces = memory.remember(np.split(rows, np.cumsum(lengths)[:-1]))
     assert memory.MOST_ROWS / 2 < sum(map(len, pieces)) <= memory.MOST_ROWS
     assert pieces[-1][-1] == rows[-1]
+
+
+@pytest.mark.parametrize(
+    ("levels", "trained", "expected"),
+    [
+        ([0, 2, 2, 2], 0, [1000]),
+        ([0, 2, 4, 4], 0, [1000, 2000]),
+        ([0, 2, 0, 0], 0, [1000]),
+        ([0, 2, 0, 2], 0, []),
+        ([0, 2, 2, 4], 1500, []),
+    ],
+    ids=["one", "stairs", "a recovery", "a switch", "seen in training"],
+)
+def test_which_steps_are_marked(levels, trained, expected):
+    layout = Layout(np.zeros(4000, dtype=int), trained, 1)
+    channels = prepare(np.repeat(np.float32(levels), 1000) + random(1, 4000) / 10, layout)
+    scores = np.zeros_like(channels.values)
+    for windows in summarise(channels, running_total(channels.values), layout):
+        if windows.length in (32, 128):
+            mark_steps(scores, windows, layout)
+    assert spans_of(scores[0] >= 1)[:, 0].tolist() == pytest.approx(expected, abs=4)
+
+
+def test_only_white_noise_with_a_long_tail_is_tamed():
+    rng = np.random.default_rng(0)
+    normal, skewed = np.float32([rng.normal(size=5000), rng.exponential(size=5000)])
+    bursts = np.convolve(skewed**2, np.ones(8, dtype=np.float32))
+    np.testing.assert_array_equal(tamed(normal), normal)
+    np.testing.assert_array_equal(tamed(bursts), bursts)
+    assert tamed(skewed).max() < 0.7 * skewed.max()
+    assert np.all(np.diff(tamed(skewed)[np.argsort(skewed)]) >= 0)
+    np.testing.assert_allclose(tamed(-skewed), -tamed(skewed), rtol=1e-5)

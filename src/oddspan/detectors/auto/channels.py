@@ -7,13 +7,15 @@ import numpy as np
 from oddspan.core.types import Bools, Floats, Ints, Singles
 from oddspan.detectors.auto.arrays import QUANTILE_SAMPLE, quantiles
 from oddspan.detectors.auto.autoregression import Autoregression
-from oddspan.detectors.auto.spikes import spike_scores, spikiness
+from oddspan.detectors.auto.spikes import confirmed, spike_scores, spikiness
 from oddspan.detectors.auto.stuck import stuck_scores
+from oddspan.detectors.auto.tails import tamed
 
 SPAN = 4.0
 """What the distance between a channel's 1st and 99th percentiles is scaled to."""
 
 FEW_LEVELS = 16
+CROWD = 64
 
 LINEAR_LIMIT = 8.0
 """Values beyond this grow logarithmically, so that one wild reading cannot drown the rest."""
@@ -28,6 +30,11 @@ class Layout:
     trained: int
     """How many rows are training data."""
     channels: int
+
+    @property
+    def crowded(self) -> bool:
+        """Whether there are so many channels that some are always odd by chance."""
+        return self.channels > CROWD
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +73,15 @@ def prepare(values: Singles, layout: Layout) -> Channels:
 
 def _prepare_one(channel: Singles, layout: Layout) -> tuple[np.ndarray, ...]:
     stuck = stuck_scores(channel, layout.trained)
+    channel = tamed(channel)
     unknown = np.isnan(channel) | (stuck > 0)
     channel, forward, heights, errors = _predicted(channel, unknown, layout.pieces)
     spikes = spike_scores(channel, forward, heights, layout.trained, layout.channels)
     if spikes.any():
-        unknown |= spikes > 0
-        repaired, _, remaining, errors = _predicted(channel, unknown, layout.pieces)
-        # Where the echoes of two spikes meet, a sound row looks like a third, but needs no repair.
-        spikes *= np.abs(repaired - channel) > 0.4 * heights
-        channel, heights = repaired, remaining
+        repaired, left, *rest = _predicted(channel, unknown | (spikes > 0), layout.pieces)
+        spikes = confirmed(spikes, heights, np.abs(repaired - channel), left)
+        if spikes.any():
+            unknown, channel, (heights, errors) = np.isnan(left), repaired, rest
     return _dithered(channel), ~unknown, errors, heights, np.maximum(stuck, spikes)
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from oddspan.core.events import span_peaks, spans_of
-from oddspan.core.types import Floats, Singles
+from oddspan.core.types import Floats, Singles, Spans
 from oddspan.detectors.auto.arrays import around, at_centres, median, quantiles, stride_of
 from oddspan.detectors.auto.channels import Layout
 
-LENGTHS = (32, 128)
+STEADY_LENGTHS = (32, 128)
 """The windows whose summaries are watched."""
 
 SWING_ROWS = 8
@@ -19,11 +19,13 @@ ONSET = 128
 """How many rows are flagged of a step out of the training range that does not end."""
 
 ESCAPE_SCORE = 1.5
+LEAST_ESCAPE = 0.02
+"""As a share of the channel's whole range. Less is rounding, or trivial beside another change."""
 
 
 def watched(length: int, rows: int) -> bool:
     """Whether departures are looked for in the windows of a length."""
-    return length in LENGTHS and rows >= 20 * length
+    return length in STEADY_LENGTHS and rows >= 20 * length
 
 
 def swing(values: Singles) -> Singles:
@@ -60,8 +62,10 @@ def _departures(heights: Singles, lasting: Singles, overlap: int, trained: int) 
     # A drift or a heavy tail leaves no clear space between the departures and the rest.
     lasting = lasting / max(1, 2 * float(np.quantile(rest, 0.98)))
     spans = spans_of(lasting > SHOULDER)
-    spans = spans[span_peaks(lasting.astype(np.float64), spans) > 1]
+    spans = spans[span_peaks(lasting, spans) > 1]
     if len(spans) > MOST_DEPARTURES or np.any(spans.mean(axis=1) < trained):
+        return scores
+    if _is_cycle(heights, spans, overlap):
         return scores
     for start, stop in spans:
         returns = start > trained + overlap and stop < windows
@@ -71,6 +75,17 @@ def _departures(heights: Singles, lasting: Singles, overlap: int, trained: int) 
             inside = start + np.flatnonzero(lasting[start:stop] >= height / 2)
             scores[inside[0] : inside[-1] + 1] = max(height, 1)
     return scores
+
+
+def _is_cycle(heights: Singles, spans: Spans, overlap: int) -> bool:
+    """Whether the departures are round humps on a timetable, like days between flat nights."""
+    if len(spans) < 3:
+        return False
+    intervals = np.diff(spans.mean(axis=1))
+    periods = intervals / intervals.min()
+    humps = [heights[start:stop] for start, stop in spans]
+    tops = sum(np.sum(hump >= 0.8 * np.quantile(hump, 0.9)) + overlap for hump in humps)
+    return bool(np.abs(periods - periods.round()).max() < 0.1 and tops < 0.7 * sum(map(len, humps)))
 
 
 def escape_scores(values: Floats, low: Floats, high: Floats) -> Floats:
@@ -85,7 +100,9 @@ def escape_scores(values: Floats, low: Floats, high: Floats) -> Floats:
     opening = values[:ONSET]
     from_start = ((opening < floor) | (opening > ceiling)).mean(axis=0) > 0.5
     for channel in np.flatnonzero(from_start | (low == high)):
-        outside = (values[:, channel] < floor[channel]) | (values[:, channel] > ceiling[channel])
+        readings = values[:, channel]
+        margin = LEAST_ESCAPE * np.fmax.reduce(np.abs(readings - low[channel]))
+        outside = (readings < floor[channel] - margin) | (readings > ceiling[channel] + margin)
         first = outside.argmax()
         rows = first + np.flatnonzero(outside[first : first + ONSET])
         if 2 * len(rows) > min(ONSET, len(values) - first):

@@ -27,10 +27,6 @@ MARGIN_ROWS = 2048
 
 LONGEST_FILLED = 16
 SPARSE_SHARE = 0.35
-MOST_REFERENCES = 2048
-FEWEST_REFERENCES = 256
-COMPARISONS = 2**30
-MOST_COMPARED_CHANNELS = 64
 THREADED_VALUES = 2**19
 
 
@@ -52,7 +48,6 @@ class Auto(Detector):
             part for piece in apart_from(values, self.memory_) for part in _unbroken(piece)[1]
         ]
         trained = sum(map(len, training))
-        references = _references(trained + len(values), values.shape[1])
         # Each further stretch is a further chance of a false alarm.
         caution = max(1.0, len(values) / STRETCH_ROWS) ** 0.12
         edges = np.linspace(0, len(values), -(-len(values) // STRETCH_ROWS) + 1).astype(int)
@@ -63,7 +58,7 @@ class Auto(Detector):
             kept, pieces = _unbroken(stretch)
             if not pieces or trained + len(kept) < FEWEST_ROWS:
                 return np.zeros(span[1] - span[0])
-            scores = survey(training + pieces, trained, references, caution, mapper)
+            scores = survey(training + pieces, trained, len(values), caution, mapper)
             return _across_gaps(scores, kept, len(stretch))[span[0] - start : span[1] - start]
 
         with _threads(values.size) as mapper:
@@ -75,14 +70,6 @@ class Auto(Detector):
 
     def default_threshold(self) -> Threshold:
         return Peaks()
-
-
-def _references(rows: int, channels: int) -> int:
-    """How many windows each window is compared with: fewer as the input grows."""
-    if channels > MOST_COMPARED_CHANNELS:
-        return 0
-    affordable = min(MOST_REFERENCES // channels, COMPARISONS // (rows * channels))
-    return max(affordable, FEWEST_REFERENCES)
 
 
 def _unbroken(values: Floats) -> tuple[Ints, list[Floats]]:

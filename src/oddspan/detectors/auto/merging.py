@@ -15,14 +15,17 @@ from oddspan.thresholds.peaks import SHOULDER
 Surprises = Mapping[tuple[str, int], Surprise]
 """By view and window length. Length 1 stands for single rows."""
 
-ALARM = 1.7
+ALARM = 1.6
 """The mean surprise that scores 1. Clean noise, cycles and random walks stay just below it."""
 
-TRAINED_ALARM = 2.0
-"""The same with a training part, from which later data always drifts a little."""
+PROFILE_WEIGHT = 0.75
+"""Of all views, the profile rises furthest by chance."""
 
-TRAINED_WEIGHTS = {"level": 0.5, "form": 1.5}
-"""That drift shows most in the level and least in the form."""
+TRAINED_LEVEL_WEIGHT = 0.25
+"""Later data always drifts a little from a training part, and that shows most in the level."""
+
+DOUBT = 4
+"""Long windows are calibrated on few examples: n of them count for n / (n + DOUBT)."""
 
 SLACK = 16
 """Views may disagree by this many rows on where an anomaly is."""
@@ -33,28 +36,42 @@ MASKING = 0.25
 FOOT = 0.3
 """The lowest level above which evidence forms a hill."""
 
-CORE_SHARE = 0.2
+CORE_SHARE = 0.3
+EDGE_SHARE = 0.15
 LONGEST_LULL = 256
-"""An event spans the rows with this share of a hill's top blame, and lulls up to this long."""
+"""An event is the runs that reach the first share of a hill's top blame and stay above the
+second, with the lulls between them up to this long."""
 
 
 def evidence(surprises: Surprises, layout: Layout) -> Singles:
-    """Whether something is wrong near each row: the mean over views of their best window length."""
-    rows, weights = len(layout.pieces), TRAINED_WEIGHTS if layout.trained else {}
+    """Whether something is wrong near each new row: a mean of each view at its best length."""
+    rows = len(layout.pieces)
     best: dict[str, Singles] = defaultdict(lambda: np.zeros(rows, dtype=np.float32))
     for (view, length), surprise in surprises.items():
         if length > 1:
-            excess = (surprise.heights - surprise.usual_peak / 2)[0] * weights.get(view, 1)
-            np.maximum(best[view], at_centres(excess, length, rows), out=best[view])
-    total = sum((around(view, SLACK, SLACK) for view in best.values()), np.zeros(rows, np.float32))
-    return total / (max(len(best), 1) * (TRAINED_ALARM if layout.trained else ALARM))
+            weight = _weight(view, layout) / (ALARM * (1 + DOUBT * length / rows))
+            np.maximum(
+                best[view], at_centres(weight * surprise.excess[0], length, rows), out=best[view]
+            )
+    total = np.zeros(rows - layout.trained, dtype=np.float32)
+    for strongest in best.values():
+        near = around(strongest[layout.trained :], SLACK, SLACK)
+        total += near * np.sqrt(near)
+    # A mean at the power 3/2, so that what only a few views can see still counts.
+    return np.cbrt(total / max(len(best), 1)) ** 2
+
+
+def _weight(view: str, layout: Layout) -> float:
+    if view == "level" and layout.trained:
+        return TRAINED_LEVEL_WEIGHT
+    return PROFILE_WEIGHT if view == "profile" else 1.0
 
 
 def blame(surprises: Surprises, layout: Layout) -> Singles:
-    """Which rows are at fault: a row is as strange as the most ordinary window that holds it."""
+    """Which new rows are at fault: each is as strange as the most ordinary window that holds it."""
     rows, by_length = len(layout.pieces), defaultdict(list)
-    for (_, length), surprise in surprises.items():
-        by_length[length].append(surprise.heights[0])
+    for (view, length), surprise in surprises.items():
+        by_length[length].append(_weight(view, layout) * surprise.heights[0])
     total = np.zeros(rows, dtype=np.float32)
     for length, views in by_length.items():
         reach = length // stride_of(length) // 2
@@ -63,7 +80,7 @@ def blame(surprises: Surprises, layout: Layout) -> Singles:
         weight = (length / 32) ** -0.3 if layout.channels > 1 else 1
         total += at_centres(least * weight, length, rows)
     total /= len(by_length)
-    return total
+    return total[layout.trained :]
 
 
 def merge(strength: Singles, fault: Singles, layout: Layout) -> Singles:
@@ -80,16 +97,35 @@ def merge(strength: Singles, fault: Singles, layout: Layout) -> Singles:
     hills = spans_of(strength >= np.clip(quantiles(strength[None], [0.85]).item(), FOOT, 1))
     peaks, ordinary = span_peaks(strength, hills), quantiles(fault[None], [0.9]).item()
     for (start, stop), peak in zip(hills[peaks >= SHOULDER], peaks[peaks >= SHOULDER], strict=True):
-        _raise_core(scores[start:stop], fault[start:stop], ordinary, peak)
+        # Long windows give a hill a wide skirt, where a little noise must not be blamed.
+        slope = strength[start:stop] >= min(peak / 3, SHOULDER)
+        _raise_core(scores[start:stop], slope * fault[start:stop], ordinary, peak)
     return scores
 
 
 def _raise_core(scores: Singles, fault: Singles, ordinary: float, peak: float) -> None:
     top = fault.max() + 1e-9
     share, floor = (fault + 1e-9) / top, min(ordinary / top, 0.5)
-    core = np.flatnonzero(share >= floor + CORE_SHARE * (1 - floor))
-    for part in np.split(core, np.flatnonzero(np.diff(core) > LONGEST_LULL) + 1):
-        rows = slice(part[0], part[-1] + 1)
+    runs = spans_of(share >= floor + EDGE_SHARE * (1 - floor))
+    runs = runs[span_peaks(share, runs) >= floor + CORE_SHARE * (1 - floor)]
+    for part in np.split(runs, np.flatnonzero(runs[1:, 0] - runs[:-1, 1] > LONGEST_LULL) + 1):
+        rows = slice(part[0, 0], part[-1, 1])
         heights = peak * share[rows]
         raised = np.maximum(heights, 1.01 * SHOULDER * min(heights.max(), 1))
         scores[rows] = np.maximum(scores[rows], raised)
+
+
+def joined(scores: Singles, lasting: Singles) -> Singles:
+    """With the departures and steps added, and the parts of one anomaly made into one event.
+
+    A short lull is closed if it is shorter than both its neighbours, or lies beside a departure
+    or a step, whose bounds are rough.
+    """
+    scores = np.maximum(scores, lasting)
+    spans = spans_of(scores >= SHOULDER)
+    widths, lulls = spans[:, 1] - spans[:, 0], spans[1:, 0] - spans[:-1, 1]
+    rough = span_peaks(lasting, spans) >= 1
+    closed = (lulls < np.minimum(widths[:-1], widths[1:])) | rough[:-1] | rough[1:]
+    for before in np.flatnonzero(closed & (lulls <= LONGEST_LULL / 2)):
+        scores[spans[before, 1] : spans[before + 1, 0]] = 1.01 * SHOULDER
+    return scores

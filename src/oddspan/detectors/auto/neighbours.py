@@ -77,6 +77,8 @@ def neighbour_distances(
 
     References are in time order and are cut into stretches. One stretch of training data can vouch
     for a window, or any three stretches, but none that overlaps it. NaN where too few remain.
+
+    New data drifts from its training part, so then the very closest window counts for half.
     """
     stretches = min(STRETCHES, len(references))
     if not stretches:
@@ -92,13 +94,16 @@ def neighbour_distances(
     # One product gives |r|² - 2 r·q, which ranks the references as the distance does.
     extended = np.column_stack([-2 * references, np.einsum("ij,ij->i", references, references)])
     squares = np.einsum("ij,ij->i", queries, queries)
+    vouched, closest = np.empty_like(squares), np.empty_like(squares)
     for block in batches(len(queries), QUERY_BLOCK):
         nearest = _least_products(extended, queries[block], size)
         for own in range(stop.searchsorted(block.start, "right"), first.searchsorted(block.stop)):
             nearest[own, max(first[own] - block.start, 0) : stop[own] - block.start] = np.inf
         in_training = nearest[:trusted].min(axis=0, initial=np.inf)
-        squares[block] += np.minimum(in_training, third_least(nearest))
-    return np.where(np.isfinite(squares), np.sqrt(np.maximum(squares, 0)), np.float32("nan"))
+        vouched[block] = np.minimum(in_training, third_least(nearest))
+        closest[block] = nearest.min(axis=0) if trained else vouched[block]
+    distances = np.sqrt(np.maximum(squares + np.stack([vouched, closest]), 0)).mean(axis=0)
+    return np.where(np.isfinite(distances), distances, np.float32("nan"))
 
 
 def _least_products(extended: Singles, queries: Singles, size: int) -> Singles:

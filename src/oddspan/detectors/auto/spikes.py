@@ -18,6 +18,8 @@ LARGE = 3.3
 
 MOST_SHARE = 0.02
 ROUTINE_COUNT = 10
+NEARBY = 4
+LEFTOVER = 0.4
 
 
 def spikiness(forward: Singles, backward: Singles) -> Singles:
@@ -47,7 +49,7 @@ def spike_scores(
         return none
     heights = heights / np.float32(deviation)
     spans = spans_of(heights > LARGE)
-    clear = span_peaks(heights.astype(np.float64), spans) >= line
+    clear = span_peaks(heights, spans) >= line
     # A heavy tail fills the band between the noise and the spikes; true outliers leave it empty.
     if np.sum(~clear) > 3 + rows / 1000 or clear.sum() > 1 + MOST_SHARE * rows:
         return none
@@ -56,6 +58,24 @@ def spike_scores(
     heights /= np.maximum(1, _local_deviation(forward) / (1.5 * deviation))
     line = max(line, 1.5 * heights[:trained].max(initial=0))
     return heights / line * ((heights >= line) & (heights >= around(heights, 8, 8) / 2))
+
+
+def confirmed(spikes: Singles, heights: Singles, repairs: Singles, left: Singles) -> Singles:
+    """The spikes that leave ordinary noise behind once repaired, and none if few of them do.
+
+    ``repairs`` is how far each row was moved, and ``left`` the forward error after that. A step
+    or a heartbeat also defeats both predictions, but no change to a few rows mends it.
+    """
+    # Where the echoes of two spikes meet, a sound row looks like a third, but needs no repair.
+    spikes = spikes * (repairs > 0.4 * heights)
+    allowed = np.maximum(LARGE * _deviation(left), LEFTOVER * heights)
+    mended = around(np.nan_to_num(np.abs(left)), NEARBY, NEARBY) < allowed
+    return spikes * mended * (mended[spikes > 0].sum() >= 0.75 * np.count_nonzero(spikes))
+
+
+def _deviation(errors: Singles) -> float:
+    half, most = quantiles(np.abs(errors)[None], [0.5, 0.8]).ravel()
+    return max(half / 0.6745, most / 1.2816, NOISE_FLOOR)
 
 
 def _routine(starts: Ints) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from oddspan.core.types import Floats, Singles
 from oddspan.detectors.auto.channels import Layout, prepare, scaled
 from oddspan.detectors.auto.findings import Findings, own_findings, relation_findings
-from oddspan.detectors.auto.merging import blame, evidence, merge
+from oddspan.detectors.auto.merging import blame, evidence, joined, merge
 from oddspan.detectors.auto.relations import Relations
 from oddspan.prepare.windows import batches
 
@@ -19,17 +19,20 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 BLOCK_VALUES = 2**18
 """Channels are taken in blocks of about this many values, to stay near the processor's cache."""
 
+MOST_REFERENCES = 2048
+FEWEST_REFERENCES = 256
+COMPARISONS = 2**30
+
 RELATION_WEIGHT = 0.35
-"""Relations are one view, which speaks alone, where the others speak as a mean of six."""
+"""Relations are one view, which speaks alone, where the others speak as a mean of eight."""
 
 
 def survey(
-    pieces: list[Floats], trained: int, references: int, caution: float, mapper: Mapper
+    pieces: list[Floats], trained: int, whole: int, caution: float, mapper: Mapper
 ) -> Singles:
     """Scores for the rows of unbroken ``pieces``, after the first ``trained`` rows.
 
-    Each window is compared with up to ``references`` others, or with none if that is 0.
-    Evidence is divided by ``caution``.
+    They are part of a series of ``whole`` new rows. Evidence is divided by ``caution``.
     """
     rows = sum(map(len, pieces))
     width = max(1, BLOCK_VALUES // rows)
@@ -42,6 +45,7 @@ def survey(
         return np.zeros(rows - trained, dtype=np.float32)
     numbers = np.arange(len(pieces)).repeat([len(piece) for piece in pieces])
     layout, blocks = Layout(numbers, trained, len(values)), list(batches(len(values), width))
+    references = 0 if layout.crowded else _references(trained + whole, len(values))
 
     def examine(block: slice) -> Findings:
         channels = prepare(values[block], layout)
@@ -53,7 +57,9 @@ def survey(
         findings = reduce(Findings.join, mapper(each, blocks))
         surprises = findings.surprises(layout)
         strength, fault = weight * evidence(surprises, layout), weight * blame(surprises, layout)
-        return np.stack([strength, fault, findings.clear_cases(layout)])[:, trained:]
+        return np.stack(
+            [strength, fault, findings.faults[trained:], findings.lasting(layout)[trained:]]
+        )
 
     verdict = weigh(examine, 1.0)
     if len(values) > 1:
@@ -62,5 +68,11 @@ def survey(
             lambda block: relation_findings(unexplained(block), layout), RELATION_WEIGHT
         )
         verdict = np.maximum(verdict, related)
-    strength, fault, clear = verdict
-    return np.maximum(merge(strength / caution, fault, layout), clear)
+    strength, fault, clear, lasting = verdict
+    return joined(np.maximum(merge(strength / caution, fault, layout), clear), lasting)
+
+
+def _references(rows: int, channels: int) -> int:
+    """How many windows each window is compared with: fewer as the input grows."""
+    affordable = min(MOST_REFERENCES // channels, COMPARISONS // (rows * channels))
+    return max(affordable, FEWEST_REFERENCES)

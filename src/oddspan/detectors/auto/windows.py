@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddspan.core.types import Bools, Floats, Ints, Singles
-from oddspan.detectors.auto.arrays import stride_of
+from oddspan.detectors.auto.arrays import median, stride_of
+from oddspan.detectors.auto.autoregression import MOST_LAGS
 from oddspan.detectors.auto.channels import Channels, Layout
 
-LENGTHS = (4, 8, 16, 32, 64, 128, 256)
+LENGTHS = (4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048)
 FEWEST_WINDOWS = 10
 """A length is used only if this many windows fit in the rows side by side."""
 
@@ -24,6 +25,8 @@ class Windows:
     """How many rows are training data."""
     usable: Bools
     """Whether a window lies in one piece and has its channel's usual share of readings."""
+    inner: Bools
+    """Whether it is far enough from its piece's ends to be predicted from both sides."""
     mean: Singles
     deviation: Singles
     highest: Singles
@@ -37,9 +40,15 @@ class Windows:
         """With NaN for the windows that are not usable."""
         return np.where(self.usable, by_window, np.float32("nan"))
 
-    def logarithm(self, sizes: Singles) -> Singles:
-        """Masked sizes on a scale where a halving counts as much as a doubling, down to a floor."""
-        return self.masked(np.log(sizes + (0.05 * sizes.mean(axis=1, keepdims=True) + 1e-4)))
+    @property
+    def spreads(self) -> list[Singles]:
+        """The logarithms of deviation, movement and error."""
+        return [logarithm(sizes) for sizes in (self.deviation, self.movement, self.error)]
+
+
+def logarithm(sizes: Singles) -> Singles:
+    """Sizes on a scale where a halving counts as much as a doubling, down to a floor."""
+    return np.log(sizes + (0.05 * sizes.mean(axis=1, keepdims=True) + 1e-4))
 
 
 def running_total(values: np.ndarray) -> Floats:
@@ -64,8 +73,8 @@ def summarise(channels: Channels, sums: Floats, layout: Layout) -> Iterator[Wind
     """The windows of each length, shortest first. ``sums`` are the values' running totals."""
     values, pieces, rows = channels.values, layout.pieces, len(layout.pieces)
     steps = np.abs(np.diff(values, prepend=values[:, :1]))
-    firsts = np.flatnonzero(np.diff(pieces[:-1], prepend=-1))
-    steps[:, firsts] = steps[:, firsts + 1]
+    steps[:, np.diff(pieces, prepend=-1) > 0] = median(steps)
+    edged = np.pad(pieces, MOST_LAGS, constant_values=(-1, -2))
     squares = running_total(np.square(values, dtype=np.float64))
     moved, erred = running_total(steps), running_total(channels.errors)
     counts = None if channels.known.all() else running_total(channels.known)
@@ -90,6 +99,8 @@ def summarise(channels: Channels, sums: Floats, layout: Layout) -> Iterator[Wind
             starts=np.arange(0, rows - length + 1, stride),
             trained=layout.trained,
             usable=usable,
+            inner=edged[: 1 - length - 2 * MOST_LAGS : stride]
+            == edged[length - 1 + 2 * MOST_LAGS :: stride],
             mean=mean.astype(np.float32),
             deviation=np.sqrt(np.maximum(variance, 0)),
             highest=highest[:, ::stride],
