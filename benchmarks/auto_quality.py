@@ -21,7 +21,7 @@ from made_up_series import FAULTS, JUMPY, PLAIN, TAILED, background, with_fault
 
 import oddspan
 from oddspan import datasets
-from oddspan.detectors.auto import channels, findings, merging, survey, views
+from oddspan.detectors.auto import channels, findings, merging, survey, views, weighing
 from oddspan.metrics.case import Case
 from oddspan.metrics.catalog import compute
 from oddspan.metrics.tally import pool, read_metric, tally
@@ -69,8 +69,8 @@ ABLATIONS = {
     "no step rule": patch.object(findings, "mark_steps"),
     "no taming": patch.object(channels, "tamed", lambda channel: channel),
     "no masking": patch.object(merging, "MASKING", 0),
-    "alarm 5% lower": patch.object(merging, "ALARM", 0.95 * merging.ALARM),
-    "alarm 5% higher": patch.object(merging, "ALARM", 1.05 * merging.ALARM),
+    "alarm 5% lower": patch.object(weighing, "ALARM", 0.95 * weighing.ALARM),
+    "alarm 5% higher": patch.object(weighing, "ALARM", 1.05 * weighing.ALARM),
 }
 
 

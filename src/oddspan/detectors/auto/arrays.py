@@ -1,10 +1,14 @@
 """Running and order statistics along the last axis, which is time in this package."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from oddspan.core.types import Singles
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""``map``, or the like of it from a pool of threads."""
 
 QUANTILE_SAMPLE = 4096
 

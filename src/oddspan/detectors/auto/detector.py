@@ -11,9 +11,10 @@ from threadpoolctl import ThreadpoolController
 
 from oddspan.core.events import flags_of, spans_of
 from oddspan.core.types import Floats, Ints
+from oddspan.detectors.auto.arrays import Mapper
 from oddspan.detectors.auto.departures import escape_scores
 from oddspan.detectors.auto.memory import apart_from, remember
-from oddspan.detectors.auto.survey import Mapper, survey
+from oddspan.detectors.auto.survey import survey
 from oddspan.detectors.base import Detector
 from oddspan.thresholds import Threshold
 from oddspan.thresholds.peaks import Peaks

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from oddspan.core.types import Singles
-from oddspan.detectors.auto.arrays import median
+from oddspan.core.types import Bools, Singles
+from oddspan.detectors.auto.arrays import Mapper, median
 from oddspan.detectors.auto.channels import LINEAR_LIMIT
+from oddspan.prepare.windows import batches
 
 MOST_FACTORS = 64
 SAMPLED_ROWS = 4096
@@ -14,11 +15,17 @@ RIDGE = 0.016
 class Relations:
     """A ridge regression of each channel on the others, through their leading common factors."""
 
-    def __init__(self, values: Singles) -> None:
-        missing = np.isnan(values)
+    def __init__(self, values: Singles, mapper: Mapper = map) -> None:
+        """Takes ``values`` over, and sets the missing ones to 0."""
+
+        def clear(rows: slice) -> Bools:
+            missing = np.isnan(values[:, rows])
+            values[:, rows][missing] = 0
+            return np.asarray(missing.any(axis=0))
+
+        parts = list(batches(values.shape[1], SAMPLED_ROWS))
         # A residual is unknown wherever a reading that it may rest on is missing.
-        self._unknown = missing.any(axis=0)
-        self._values = values = np.where(missing, 0, values) if self._unknown.any() else values
+        self._values, self._unknown = values, np.concatenate(list(mapper(clear, parts)))
         known = np.flatnonzero(~self._unknown) if not self._unknown.all() else np.arange(2)
         sample = values[:, known[:: len(known) // SAMPLED_ROWS | 1]]
         sample = np.clip(sample, -LINEAR_LIMIT, LINEAR_LIMIT).astype(np.float64)
@@ -26,7 +33,9 @@ class Relations:
         variances, directions = _factors(sample)
         # The inverse covariance, times the ridge, is the identity less this low-rank part.
         self._loadings = (directions * np.sqrt(variances / (variances + RIDGE))).astype(np.float32)
-        self._factors = self._loadings.T @ values
+        self._factors = np.hstack(
+            list(mapper(lambda rows: self._loadings.T @ values[:, rows], parts))
+        )
 
     def unexplained(self, channels: slice) -> Singles:
         """The residuals of some channels."""

@@ -1,23 +1,22 @@
 """Scoring a stretch of rows together with the training rows that were kept."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from oddspan.core.types import Floats, Singles
+from oddspan.detectors.auto.arrays import Mapper
 from oddspan.detectors.auto.channels import Layout, prepare, scaled
 from oddspan.detectors.auto.findings import Findings, own_findings, relation_findings
-from oddspan.detectors.auto.merging import blame, evidence, joined, merge
+from oddspan.detectors.auto.merging import joined, merge
 from oddspan.detectors.auto.relations import Relations
+from oddspan.detectors.auto.weighing import blame, evidence
 from oddspan.prepare.windows import batches
 
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""``map``, or the like of it from a pool of threads."""
-
-BLOCK_VALUES = 2**18
-"""Channels are taken in blocks of about this many values, to stay near the processor's cache."""
+BLOCK_VALUES = 2**21
+FEWEST_BLOCKS = 8
+"""Channels are taken in blocks. Threads wait on each other in small ones, and idle among few."""
 
 MOST_REFERENCES = 2048
 FEWEST_REFERENCES = 256
@@ -35,7 +34,8 @@ def survey(
     They are part of a series of ``whole`` new rows. Evidence is divided by ``caution``.
     """
     rows = sum(map(len, pieces))
-    width = max(1, BLOCK_VALUES // rows)
+    fair_share = max(pieces[0].shape[1] // FEWEST_BLOCKS, BLOCK_VALUES // 8 // rows)
+    width = max(1, min(BLOCK_VALUES // rows, fair_share))
 
     def scale(columns: slice) -> Singles:
         return scaled(np.concatenate([piece[:, columns].T for piece in pieces], axis=1))
@@ -63,7 +63,7 @@ def survey(
 
     verdict = weigh(examine, 1.0)
     if len(values) > 1:
-        unexplained = Relations(values).unexplained
+        unexplained = Relations(values, mapper).unexplained
         related = weigh(
             lambda block: relation_findings(unexplained(block), layout), RELATION_WEIGHT
         )
