@@ -12,9 +12,9 @@ from oddspan.prepare.windows import batches
 STRETCHES = 64
 """A power of two, for ``third_least``."""
 
-QUERY_BLOCK = 2048
-PRODUCT_SHAPE = (256, 512)
-"""References by queries: few enough distances to stay in the processor's cache."""
+QUERY_BLOCK = 8192
+PRODUCT_SHAPE = (128, 2048)
+"""References by queries: few enough to stay near the cache, and enough that threads seldom wait."""
 
 SECOND_LOOK_SHARE = 1 / 32
 SECOND_LOOK_DENSITY = 16

@@ -54,7 +54,9 @@ def logarithm(sizes: Singles) -> Singles:
 def running_total(values: np.ndarray) -> Floats:
     """Along each row, the sum of the values before each position and before the end."""
     totals = np.zeros((len(values), values.shape[1] + 1))
-    np.cumsum(values, axis=1, dtype=np.float64, out=totals[:, 1:])
+    # Over a whole table at once, NumPy would hold the interpreter's lock against other threads.
+    for row, total in zip(values, totals, strict=True):
+        np.cumsum(row, dtype=np.float64, out=total[1:])
     return totals
 
 
