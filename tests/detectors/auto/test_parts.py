@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from oddspan.core.events import spans_of
-from oddspan.detectors.auto import memory
+from oddspan.detectors.auto import memory, neighbours
 from oddspan.detectors.auto.arrays import around, quantiles
 from oddspan.detectors.auto.autoregression import Autoregression
 from oddspan.detectors.auto.channels import Layout, prepare
@@ -32,8 +32,10 @@ def test_quantiles_match_numpy():
 
 
 @pytest.mark.parametrize("trained", [0, 1000])
-def test_neighbour_distances_match_a_loop(trained):
+def test_neighbour_distances_match_a_loop(trained, monkeypatch):
     length, size = 20, 5
+    monkeypatch.setattr(neighbours, "QUERY_BLOCK", 1024)
+    monkeypatch.setattr(neighbours, "PRODUCT_SHAPE", (128, 400))
     queries, query_starts = random(2500, 6), np.arange(2500)
     references, starts = queries[: STRETCHES * size * 7 : 7], np.arange(STRETCHES * size) * 7
     stretches, expected = starts.reshape(STRETCHES, size), []

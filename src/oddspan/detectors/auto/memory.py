@@ -44,7 +44,12 @@ def apart_from(values: Floats, pieces: Sequence[Floats]) -> list[Floats]:
 
 def _position(part: Floats, whole: Floats) -> int | None:
     liveliest = np.count_nonzero(np.abs(np.diff(part, axis=0)) > 0, axis=0).argmax()
-    found = whole[:, liveliest].tobytes().find(part[:, liveliest].tobytes())
-    start = found // whole.itemsize
+    column, wanted = whole[:, liveliest].view(np.int64), part[:, liveliest].view(np.int64)
+    # Most often the first value is rare, and only the rows after it need to be searched.
+    starts = np.flatnonzero(column == wanted[0])
+    if not len(starts):
+        return None
+    found = column[starts[0] : starts[-1] + len(part)].tobytes().find(wanted.tobytes())
+    start = int(starts[0]) + found // whole.itemsize
     same = found >= 0 and np.array_equal(whole[start : start + len(part)], part, equal_nan=True)
     return start if same else None
