@@ -2,11 +2,11 @@
 
     python benchmarks/orion_neural.py PEER/bin/python [--pipelines aer vae] [--signals short]
 
-PEER is an environment with Orion and TensorFlow. NAB must be in the data folder.
+PEER is an environment with Orion, TensorFlow and PyTorch. NAB must be in the data folder.
 
 Both sides fit and detect with the same network and epochs, in a fresh process, after their
 imports. With few epochs, Orion's fixed costs (building graphs, bucketing) flatter us. So the last
-epoch is timed too, and the table also gives the total projected to the published 35 epochs.
+epoch is timed too, and the table also gives the total projected to the published epochs.
 """
 
 import argparse
@@ -20,12 +20,12 @@ import pandas as pd
 from side_by_side import run_in, serve
 
 PIPELINES = ["aer", "lstm_dynamic_threshold", "lstm_autoencoder", "dense_autoencoder", "vae"]
-PIPELINES += ["lnn", "tadgan"]
+PIPELINES += ["lnn", "tadgan", "anomaly_transformer"]
 SIGNALS = {
     "short": ("realAdExchange", "exchange-2_cpc_results", 3600),
     "long": ("realTweets", "Twitter_volume_AAPL", 600),
 }
-PUBLISHED_EPOCHS = 35
+PUBLISHED_EPOCHS = dict.fromkeys(PIPELINES, 35) | {"anomaly_transformer": 5}
 TENSORFLOW_ON_ONE_THREAD = {
     "TF_NUM_INTRAOP_THREADS": "1",
     "TF_NUM_INTEROP_THREADS": "1",
@@ -56,6 +56,11 @@ def prepare_orion(pipeline: str, step: int, epochs: int):
 
         # The variant that Orion's benchmark runs, and the faster one: no recurrent dropout.
         pipeline, ends = "tadgan_without_dropout_gpu", clock_calls(TadGAN, "_format_losses")
+    elif pipeline == "anomaly_transformer":
+        from orion.primitives.anomaly_transformer import AnomalyTransformer as Model
+
+        ends = clock_calls(Model, "_adjust_learning_rate")
+        Model._adjust_learning_rate = staticmethod(Model._adjust_learning_rate)
     else:
         ends = clock_calls(tf.keras.callbacks.CallbackList, "on_epoch_end")
     definition = load_pipeline(pipeline)
@@ -84,7 +89,7 @@ def seconds(side: str, pipeline: str, step: int, epochs: int, file: str) -> list
     imports = time.process_time()
     run(frame)
     total, epoch = time.process_time() - imports, epoch_ends[-1] - epoch_ends[-2]
-    return [imports, total, epoch, total + (PUBLISHED_EPOCHS - epochs) * epoch]
+    return [imports, total, epoch, total + (PUBLISHED_EPOCHS[pipeline] - epochs) * epoch]
 
 
 def compare(peer: str, *job) -> list[str]:
@@ -106,7 +111,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, choices=range(2, 11), default=2)
     options = parser.parse_args()
 
-    print("| Pipeline | Signal | Imports | Fit and detect | One epoch | Projected to 35 epochs |")
+    print("| Pipeline | Signal | Imports | Fit and detect | One epoch | Projected to all epochs |")
     print("|---|---|---|---|---|---|")
     for length in options.signals:
         dataset, name, step = SIGNALS[length]
