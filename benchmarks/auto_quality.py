@@ -21,6 +21,7 @@ from made_up_series import FAULTS, JUMPY, PLAIN, TAILED, background, with_fault
 
 import oddspan
 from oddspan import datasets
+from oddspan.bench.measures import top_one
 from oddspan.detectors.auto import channels, findings, merging, survey, views, weighing
 from oddspan.metrics.case import Case
 from oddspan.metrics.catalog import compute
@@ -91,18 +92,13 @@ def detect(test, train):
     return Model(explainer=None).fit_on(test, list(train)).detect(test)
 
 
-def top_is_near(case):
-    top = np.argmax(case.scores)
-    return any(start - 100 <= top < stop + 100 for start, stop in case.anomalies)
-
-
 def measure(signal):
     result = detect(signal.test, signal.train)
     case = Case(signal.truth, result.flags, result.scores, signal.test.times)
     sums = tally(case)
     return {
         "sums": sums,
-        "top1": top_is_near(case),
+        "top1": top_one(case),
         "flagged": read_metric("normal_flagged", sums),
         **(compute(["vus_pr"], case) if signal.dataset in ("SMD", "ASD") else {}),
     }
@@ -162,7 +158,7 @@ def planted():
         cut *= len(rows) < len(sources)
         result = oddspan.detect(values[cut:], train=values[:cut] if cut else None, explainer=None)
         case = Case(labels[cut:], result.flags, result.scores)
-        rows.append((tally(case), top_is_near(case)))
+        rows.append((tally(case), top_one(case)))
     sums, tops = zip(*rows, strict=True)
     print(f"{len(rows)} series: overlap F1 {read_metric('overlap_f1', pool(sums)):.3f}")
     print(f"top-1 {np.mean(tops):.3f}")

@@ -41,7 +41,7 @@ def measure(
         figures |= compute(
             names, case, tsb_ad_buffer(series.values[:, 0]) if tsb_ad else VUS_BUFFER
         )
-        figures["top1"] = _top_one(case)
+        figures["top1"] = top_one(case)
     return figures, [{"type": kind, **sums} for kind, sums in by_type.items()]
 
 
@@ -56,7 +56,8 @@ def tsb_ad_buffer(channel: Floats) -> int:
     return int(lag) if 6 <= lag <= 303 else 125
 
 
-def _top_one(case: Case) -> float:
+def top_one(case: Case) -> float:
+    """1 if the highest score is near an anomaly, else 0. NaN without scores or anomalies."""
     if case.scores is None or not len(case.anomalies):
         return math.nan
     starts, stops = case.anomalies.T

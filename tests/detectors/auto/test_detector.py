@@ -118,7 +118,7 @@ def test_six_long_anomalies_are_each_whole(fault, trained):
         else:
             values[rows] += 2 if fault == "shift" else 5 * clean("noise", 1000, seed=start)
     found = events(values, clean("cycle", 4000, seed=1) if trained else None)
-    assert_near(found, np.column_stack([starts, starts + 1000]), 128)
+    assert_near(found, np.column_stack([starts, starts + 1000]), 80)
 
 
 @pytest.mark.parametrize("trained", [False, True])

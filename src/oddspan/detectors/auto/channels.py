@@ -78,10 +78,11 @@ def _prepare_one(channel: Singles, layout: Layout) -> tuple[np.ndarray, ...]:
     channel, forward, heights, errors = _predicted(channel, unknown, layout.pieces)
     spikes = spike_scores(channel, forward, heights, layout.trained, layout.channels)
     if spikes.any():
-        repaired, left, *rest = _predicted(channel, unknown | (spikes > 0), layout.pieces)
+        suspect = unknown | (spikes > 0)
+        repaired, left, left_heights, left_errors = _predicted(channel, suspect, layout.pieces)
         spikes = confirmed(spikes, heights, np.abs(repaired - channel), left)
         if spikes.any():
-            unknown, channel, (heights, errors) = np.isnan(left), repaired, rest
+            channel, unknown, heights, errors = repaired, suspect, left_heights, left_errors
     return _dithered(channel), ~unknown, errors, heights, np.maximum(stuck, spikes)
 
 

@@ -20,6 +20,9 @@ LONGEST_LULL = 256
 """An event is the runs that reach the first share of a hill's top blame and stay above the
 second, with the lulls between them up to this long."""
 
+IN_EVENT = 1.01 * SHOULDER
+"""The score of a row that only keeps an event open."""
+
 
 def merge(strength: Singles, fault: Singles, layout: Layout) -> Singles:
     """Scores in which each hill of evidence lends its height to the rows that are to blame.
@@ -49,7 +52,7 @@ def _raise_core(scores: Singles, fault: Singles, ordinary: float, peak: float) -
     for part in np.split(runs, np.flatnonzero(runs[1:, 0] - runs[:-1, 1] > LONGEST_LULL) + 1):
         rows = slice(part[0, 0], part[-1, 1])
         heights = peak * share[rows]
-        raised = np.maximum(heights, 1.01 * SHOULDER * min(heights.max(), 1))
+        raised = np.maximum(heights, IN_EVENT * min(heights.max(), 1))
         scores[rows] = np.maximum(scores[rows], raised)
 
 
@@ -65,5 +68,5 @@ def joined(scores: Singles, lasting: Singles) -> Singles:
     rough = span_peaks(lasting, spans) >= 1
     closed = (lulls < np.minimum(widths[:-1], widths[1:])) | rough[:-1] | rough[1:]
     for before in np.flatnonzero(closed & (lulls <= LONGEST_LULL / 2)):
-        scores[spans[before, 1] : spans[before + 1, 0]] = 1.01 * SHOULDER
+        scores[spans[before, 1] : spans[before + 1, 0]] = IN_EVENT
     return scores

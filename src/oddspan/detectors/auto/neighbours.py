@@ -94,15 +94,15 @@ def neighbour_distances(
     # One product gives |r|² - 2 r·q, which ranks the references as the distance does.
     extended = np.column_stack([-2 * references, np.einsum("ij,ij->i", references, references)])
     squares = np.einsum("ij,ij->i", queries, queries)
-    vouched, closest = np.empty_like(squares), np.empty_like(squares)
+    distances = np.empty_like(squares)
     for block in batches(len(queries), QUERY_BLOCK):
         nearest = _least_products(extended, queries[block], size)
         for own in range(stop.searchsorted(block.start, "right"), first.searchsorted(block.stop)):
             nearest[own, max(first[own] - block.start, 0) : stop[own] - block.start] = np.inf
         in_training = nearest[:trusted].min(axis=0, initial=np.inf)
-        vouched[block] = np.minimum(in_training, third_least(nearest))
-        closest[block] = nearest.min(axis=0) if trained else vouched[block]
-    distances = np.sqrt(np.maximum(squares + np.stack([vouched, closest]), 0)).mean(axis=0)
+        vouched = np.minimum(in_training, third_least(nearest))
+        least = [vouched, nearest.min(axis=0)] if trained else [vouched]
+        distances[block] = np.sqrt(np.maximum(squares[block] + least, 0)).mean(axis=0)
     return np.where(np.isfinite(distances), distances, np.float32("nan"))
 
 

@@ -41,10 +41,8 @@ def spike_scores(
     ``forward`` is NaN where a reading is missing. The first ``trained`` rows are training data.
     """
     none, rows = np.zeros_like(channel), len(channel)
-    half, most = quantiles(np.abs(forward)[None], [0.5, 0.8]).ravel()
-    deviation = max(half / 0.6745, most / 1.2816, NOISE_FLOOR)
+    deviation, normal_bulk = _noise(forward)
     line = float(np.sqrt(2 * np.log(FALSE_ALARM_ODDS * rows * channels)))
-    normal_bulk = most <= 2.3 * half + NOISE_FLOOR
     if not normal_bulk or heights.max() < line * deviation or np.mean(np.diff(channel) == 0) > 0.5:
         return none
     heights = heights / np.float32(deviation)
@@ -68,14 +66,16 @@ def confirmed(spikes: Singles, heights: Singles, repairs: Singles, left: Singles
     """
     # Where the echoes of two spikes meet, a sound row looks like a third, but needs no repair.
     spikes = spikes * (repairs > 0.4 * heights)
-    allowed = np.maximum(LARGE * _deviation(left), LEFTOVER * heights)
+    deviation, _ = _noise(left)
+    allowed = np.maximum(LARGE * deviation, LEFTOVER * heights)
     mended = around(np.nan_to_num(np.abs(left)), NEARBY, NEARBY) < allowed
     return spikes * mended * (mended[spikes > 0].sum() >= 0.75 * np.count_nonzero(spikes))
 
 
-def _deviation(errors: Singles) -> float:
+def _noise(errors: Singles) -> tuple[float, bool]:
+    """The deviation of the errors, and whether their bulk is like normal noise."""
     half, most = quantiles(np.abs(errors)[None], [0.5, 0.8]).ravel()
-    return max(half / 0.6745, most / 1.2816, NOISE_FLOOR)
+    return max(half / 0.6745, most / 1.2816, NOISE_FLOOR), most <= 2.3 * half + NOISE_FLOOR
 
 
 def _routine(starts: Ints) -> bool:
