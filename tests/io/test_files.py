@@ -273,9 +273,10 @@ def test_open_files(saved):
         (HEADER, "no rows"),
         ("name,city\nAda,Bonn\n", "no column of numbers"),
         ('{"a": 1}\n{"a": \n', "Line 2"),
-        (SPELLINGS["gzip"][:40], "cannot be read"),
-        (SPELLINGS["zip"][:60], "cannot be read"),
-        (SPELLINGS["parquet"][:-9], "cannot be read"),
+        # Archives hold the time of packing, so their bytes cannot serve as ids.
+        pytest.param(SPELLINGS["gzip"][:40], "cannot be read", id="cut gzip"),
+        pytest.param(SPELLINGS["zip"][:60], "cannot be read", id="cut zip"),
+        pytest.param(SPELLINGS["parquet"][:-9], "cannot be read", id="cut parquet"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(saved, content, cause):
