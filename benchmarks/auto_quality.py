@@ -21,7 +21,7 @@ from made_up_series import FAULTS, JUMPY, PLAIN, TAILED, background, with_fault
 
 import oddspan
 from oddspan import datasets
-from oddspan.bench.measures import top_one
+from oddspan.bench.execution.measures import top_one
 from oddspan.detectors.auto import channels, findings, merging, survey, views, weighing
 from oddspan.metrics.case import Case
 from oddspan.metrics.catalog import compute

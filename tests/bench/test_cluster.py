@@ -11,9 +11,9 @@ import pytest
 from bench_support import labelled_folder, lasting, wait_for
 
 import oddspan
-from oddspan.bench.agenda import Agenda
-from oddspan.bench.cases import _last_read
-from oddspan.bench.plan import Plan
+from oddspan.bench.planning.cases import _last_read
+from oddspan.bench.planning.plan import Plan
+from oddspan.bench.planning.planner import Agenda
 from oddspan.core.errors import OddspanError
 from oddspan.detectors import DETECTORS
 

@@ -17,8 +17,8 @@ from bench_support import (
 )
 
 import oddspan
+from oddspan.bench.execution.sandbox import Limits, Sandbox
 from oddspan.bench.run import Run
-from oddspan.bench.sandbox import Limits, Sandbox
 from oddspan.core.errors import InputError
 
 FAULTS = {

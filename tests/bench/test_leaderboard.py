@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from oddspan.bench import leaderboard
-from oddspan.bench import statistics as stats
-from oddspan.bench.comparison import Side, compare, history
+from oddspan.bench.analysis import leaderboard
+from oddspan.bench.analysis import statistics as stats
+from oddspan.bench.analysis.comparison import Side, compare, history
 from oddspan.core.errors import InputError
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 import oddspan
-from oddspan.bench.agenda import Agenda
-from oddspan.bench.orion import published_settings
-from oddspan.bench.plan import Plan
-from oddspan.bench.suites import SUITES
+from oddspan.bench.planning.orion import published_settings
+from oddspan.bench.planning.plan import Plan
+from oddspan.bench.planning.planner import Agenda
+from oddspan.bench.planning.suites import SUITES
 from oddspan.core.errors import InputError
 
 

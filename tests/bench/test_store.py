@@ -8,8 +8,14 @@ import pandas as pd
 import pytest
 
 import oddspan
-from oddspan.bench.pictures import MOST_CHANNELS, MOST_POINTS, Picture, pack_result, pack_signal
 from oddspan.bench.run import Run
+from oddspan.bench.storage.previews import (
+    MOST_CHANNELS,
+    MOST_POINTS,
+    Picture,
+    pack_result,
+    pack_signal,
+)
 from oddspan.core.errors import InputError
 
 FORMAT_1 = Path(__file__).parent / "run_format_1"

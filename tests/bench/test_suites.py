@@ -4,9 +4,9 @@ import pytest
 from bench_support import Logged, Traces, fits
 
 import oddspan
-from oddspan.bench.agenda import Agenda
-from oddspan.bench.measures import measure, tsb_ad_buffer
-from oddspan.bench.plan import Plan
+from oddspan.bench.execution.measures import measure, tsb_ad_buffer
+from oddspan.bench.planning.plan import Plan
+from oddspan.bench.planning.planner import Agenda
 from oddspan.core.errors import InputError
 from oddspan.core.events import spans_of, typed_ranges
 from oddspan.metrics.range_curve import RangeCurve

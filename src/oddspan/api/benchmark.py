@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from oddspan.bench.export import REPORT_NAME
-from oddspan.bench.plan import Plan
+from oddspan.bench.analysis.export import REPORT_NAME
+from oddspan.bench.execution.runner import run_plan
+from oddspan.bench.planning.plan import Plan
 from oddspan.bench.run import Run
-from oddspan.bench.runner import run_plan
 from oddspan.core.text import printable
 from oddspan.report.benchmark import write_report
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from oddspan.bench import anomaly_types, explainer_tables, leaderboard
-from oddspan.bench.columns import detection_table
-from oddspan.bench.explanation import FALSE_ALARM
-from oddspan.bench.pictures import Picture
-from oddspan.bench.reader import Reader
-from oddspan.bench.suites import SUITES
+from oddspan.bench.analysis import anomaly_types, explainer_tables, leaderboard
+from oddspan.bench.analysis.columns import detection_table
+from oddspan.bench.execution.explanation import FALSE_ALARM
+from oddspan.bench.planning.suites import SUITES
+from oddspan.bench.storage.previews import Picture
+from oddspan.bench.storage.reader import Reader
 from oddspan.core.errors import InputError, counted, listed
 
 

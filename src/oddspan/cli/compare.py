@@ -27,7 +27,7 @@ def compare(
       oddspan compare runs/before runs/after
       oddspan compare orion/benchmark/results/0.7.1.csv runs/mine
     """
-    from oddspan.bench import comparison
+    from oddspan.bench.analysis import comparison
     from oddspan.cli.tables import print_table
 
     found = comparison.compare(comparison.Side.of(old), comparison.Side.of(new), not ignore_runtime)

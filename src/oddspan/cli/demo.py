@@ -31,7 +31,7 @@ def demo(
 
     from oddspan.api.benchmark import benchmark
     from oddspan.api.detect import detect
-    from oddspan.bench.export import REPORT_NAME
+    from oddspan.bench.analysis.export import REPORT_NAME
     from oddspan.cli.tables import print_run
     from oddspan.datasets.synthetic import showcase
 

@@ -20,7 +20,7 @@ def list_names(
       oddspan list
       oddspan list aer
     """
-    from oddspan.bench.suites import SUITES
+    from oddspan.bench.planning.suites import SUITES
     from oddspan.detectors import DETECTORS
     from oddspan.explainers import EXPLAINERS
     from oddspan.metrics.catalog import NAMES

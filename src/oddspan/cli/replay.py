@@ -27,7 +27,7 @@ def replay(
       oddspan replay runs/first 3f9c2a
       python -m pdb -m oddspan replay runs/first 3f9c2a --in-process
     """
-    from oddspan.bench.replay import replay as replay_job
+    from oddspan.bench.execution.replay import replay as replay_job
 
     again = replay_job(run, job, in_process, **({"data": data.absolute()} if data else {}))
     entry, failure = again.entry, again.outcome.failure

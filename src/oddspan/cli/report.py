@@ -59,9 +59,9 @@ def report(
       oddspan report runs/orion --format markdown
       oddspan report runs/orion --table datasets --out datasets.tex
     """
-    from oddspan.bench.export import REPORT_NAME
+    from oddspan.bench.analysis.export import REPORT_NAME
     from oddspan.bench.run import Run
-    from oddspan.bench.schema import STORE_NAME
+    from oddspan.bench.storage.schema import STORE_NAME
     from oddspan.report.benchmark import write_report
     from oddspan.report.export import WRITERS
     from oddspan.report.tables import EXPORTED

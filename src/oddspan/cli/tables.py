@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from oddspan.bench.planning.suites import BESIDE_HEADLINE, SUITES
 from oddspan.bench.run import Run
-from oddspan.bench.suites import BESIDE_HEADLINE, SUITES
 from oddspan.cli.output import print_rows
 from oddspan.metrics.catalog import OF_SCORES
 from oddspan.report.tables import OF_EXPLAINERS, intervals

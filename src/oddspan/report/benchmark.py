@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from oddspan.bench.comparison import Side
+from oddspan.bench.analysis.comparison import Side
 from oddspan.bench.run import Run
 from oddspan.core.errors import InputError, unknown_name
 from oddspan.core.text import clipped

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from oddspan.bench.comparison import Side, history
+from oddspan.bench.analysis.comparison import Side, history
 from oddspan.core.text import clipped
 from oddspan.report.grids import places, rounded_rows
 from oddspan.report.tables import Table

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddspan.bench.pictures import MOST_CHANNELS, Curve, Picture
+from oddspan.bench.planning.suites import BESIDE_HEADLINE
 from oddspan.bench.run import Run
-from oddspan.bench.suites import BESIDE_HEADLINE
+from oddspan.bench.storage.previews import MOST_CHANNELS, Curve, Picture
 from oddspan.core.text import clipped
 from oddspan.prepare.thinning import extremes
 from oddspan.report.curves import (

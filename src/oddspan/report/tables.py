@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from oddspan.bench.planning.suites import BESIDE_HEADLINE, SUITES
 from oddspan.bench.run import Run
-from oddspan.bench.suites import BESIDE_HEADLINE, SUITES
 from oddspan.core.errors import listed
 from oddspan.core.text import clipped
 from oddspan.metrics.root_cause import OF_RANKINGS

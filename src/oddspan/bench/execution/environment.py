@@ -8,8 +8,8 @@ from typing import Any
 
 import psutil
 
-from oddspan.bench.executors import usable_cores
-from oddspan.bench.identity import code_digest
+from oddspan.bench.execution.executors import usable_cores
+from oddspan.bench.planning.identity import code_digest
 from oddspan.core.version import __version__
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "numba", "torch", "distributed")

@@ -16,8 +16,8 @@ from typing import Any
 
 import psutil
 
-from oddspan.bench import worker
-from oddspan.bench.stages import Failure, Stopwatch
+from oddspan.bench.execution import worker
+from oddspan.bench.execution.stages import Failure, Stopwatch
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",

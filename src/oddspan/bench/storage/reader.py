@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load
 
-from oddspan.bench.detection import grid_and_scores
-from oddspan.bench.pictures import Picture
-from oddspan.bench.schema import STORE_NAME, connect
+from oddspan.bench.execution.detection import grid_and_scores
+from oddspan.bench.storage.previews import Picture
+from oddspan.bench.storage.schema import STORE_NAME, connect
 from oddspan.core.errors import InputError
 
 NAMES = ("dataset", "pipeline", "signal", "iteration", "job", "status")

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load, save
 
-from oddspan.bench.jobs import Entry, Job, Measured, Outcome
-from oddspan.bench.measures import measure
-from oddspan.bench.pictures import pack_result, pack_signal
-from oddspan.bench.stages import Stopwatch
+from oddspan.bench.execution.measures import measure
+from oddspan.bench.execution.stages import Stopwatch
+from oddspan.bench.planning.jobs import Entry, Job, Measured, Outcome
+from oddspan.bench.storage.previews import pack_result, pack_signal
 from oddspan.core.errors import InputError, counted
 from oddspan.core.types import Floats
 from oddspan.datasets import Signal

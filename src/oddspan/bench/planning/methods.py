@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from oddspan.bench.plan import Choice
+from oddspan.bench.planning.plan import Choice
 from oddspan.core.component import Component
 from oddspan.core.errors import InputError, unknown_name
 from oddspan.core.registry import Registry

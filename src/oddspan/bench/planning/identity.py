@@ -15,7 +15,7 @@ import cloudpickle
 
 from oddspan.core.component import Component
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 _WITHOUT_EFFECT_ON_RESULTS = ("api", "cli", "report")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from oddspan.bench import orion
+from oddspan.bench.planning import orion
 from oddspan.datasets import DEMO, ORIONBENCH
 
 WITH_CAUSES = ("SMD", "ASD", *DEMO)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from oddspan.bench.cases import Case
-from oddspan.bench.detection import DetectionJob
-from oddspan.bench.explanation import ExplanationJob, RootCauseJob
-from oddspan.bench.identity import (
+from oddspan.bench.execution.detection import DetectionJob
+from oddspan.bench.execution.explanation import ExplanationJob, RootCauseJob
+from oddspan.bench.planning.cases import Case
+from oddspan.bench.planning.identity import (
     code_digest,
     component_digest,
     digest,
@@ -17,17 +17,17 @@ from oddspan.bench.identity import (
     is_users_own,
     outside_sources,
 )
-from oddspan.bench.jobs import Entry, Job
-from oddspan.bench.methods import (
+from oddspan.bench.planning.jobs import Entry, Job
+from oddspan.bench.planning.methods import (
     Pipeline,
     SharedSettings,
     explainers_of,
     on_normal_data,
     pipelines_of,
 )
-from oddspan.bench.plan import Choice, Plan
-from oddspan.bench.selection import Selected, Task, require_signals, select
-from oddspan.bench.suites import SUITES, WITH_CAUSES, Suite
+from oddspan.bench.planning.plan import Choice, Plan
+from oddspan.bench.planning.selection import Selected, Task, require_signals, select
+from oddspan.bench.planning.suites import SUITES, WITH_CAUSES, Suite
 from oddspan.core.errors import InputError, unknown_name
 from oddspan.datasets import SignalSource
 from oddspan.metrics.catalog import check_metric_names

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
-from oddspan.bench.methods import SharedSettings, labelled, located, require_distinct
-from oddspan.bench.plan import Choice, Plan
+from oddspan.bench.planning.methods import SharedSettings, labelled, located, require_distinct
+from oddspan.bench.planning.plan import Choice, Plan
 from oddspan.core.errors import InputError, listed, unknown_name
 from oddspan.datasets import DATASETS, Dataset, SignalSource, data_folder, find
 from oddspan.datasets.lookup import expand

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from oddspan.bench.identity import digest
+from oddspan.bench.planning.identity import digest
 from oddspan.datasets import Signal, SignalSource, load_group
 
 _last_read: dict[str, tuple[Signal, ...]] = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from oddspan.bench import statistics as stats
+from oddspan.bench.analysis import statistics as stats
 from oddspan.metrics.catalog import LOWER_IS_BETTER
 
 SIDES = ["old", "new"]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from oddspan.bench.detection import fit
-from oddspan.bench.jobs import Job, Measured, Outcome
-from oddspan.bench.stages import Stopwatch, method_seconds
+from oddspan.bench.execution.detection import fit
+from oddspan.bench.execution.stages import Stopwatch, method_seconds
+from oddspan.bench.planning.jobs import Job, Measured, Outcome
 from oddspan.core.errors import InputError
 from oddspan.core.events import spans_of, times_to_spans
 from oddspan.core.types import Floats, Ints

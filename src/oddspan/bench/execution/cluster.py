@@ -12,11 +12,11 @@ from typing import Any
 
 import cloudpickle
 
-from oddspan.bench.environment import describe_machine
-from oddspan.bench.executors import SandboxPool
-from oddspan.bench.identity import code_digest
-from oddspan.bench.jobs import Job, Outcome
-from oddspan.bench.stages import Stopwatch
+from oddspan.bench.execution.environment import describe_machine
+from oddspan.bench.execution.executors import SandboxPool
+from oddspan.bench.execution.stages import Stopwatch
+from oddspan.bench.planning.identity import code_digest
+from oddspan.bench.planning.jobs import Job, Outcome
 from oddspan.core.errors import OddspanError, require_extra
 
 CONNECT_SECONDS = 10

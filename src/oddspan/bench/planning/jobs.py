@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
-from oddspan.bench.cases import Case
-from oddspan.bench.stages import Failure, Stopwatch
+from oddspan.bench.execution.stages import Failure, Stopwatch
+from oddspan.bench.planning.cases import Case
 
 
 class Entry(NamedTuple):

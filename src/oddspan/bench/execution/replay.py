@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oddspan.bench.agenda import Agenda
-from oddspan.bench.executors import LocalExecutor
-from oddspan.bench.jobs import Entry, Outcome
-from oddspan.bench.plan import Plan
-from oddspan.bench.reader import Reader
-from oddspan.bench.stages import Stopwatch
+from oddspan.bench.execution.executors import LocalExecutor
+from oddspan.bench.execution.stages import Stopwatch
+from oddspan.bench.planning.jobs import Entry, Outcome
+from oddspan.bench.planning.plan import Plan
+from oddspan.bench.planning.planner import Agenda
+from oddspan.bench.storage.reader import Reader
 from oddspan.core.errors import InputError
 
 

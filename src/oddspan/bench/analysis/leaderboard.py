@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from oddspan.bench import statistics as stats
+from oddspan.bench.analysis import statistics as stats
 from oddspan.metrics.catalog import NAMES, OF_SCORES
 
 BASELINE = "arima"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from oddspan.bench import statistics as stats
+from oddspan.bench.analysis import statistics as stats
 from oddspan.metrics import explanation, root_cause
 
 _FIGURES = tuple(dict.fromkeys([*root_cause.OF_RANKINGS, *explanation.FIGURES]))

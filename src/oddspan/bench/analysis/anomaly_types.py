@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from oddspan.bench import statistics as stats
-from oddspan.bench.reader import NAMES
+from oddspan.bench.analysis import statistics as stats
+from oddspan.bench.storage.reader import NAMES
 from oddspan.metrics.range_curve import RangeCurve
 from oddspan.metrics.ranges import LEVELS
 

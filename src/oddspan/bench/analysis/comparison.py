@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-from oddspan.bench import leaderboard, shifts
-from oddspan.bench.explainer_tables import as_signals
+from oddspan.bench.analysis import leaderboard, shifts
+from oddspan.bench.analysis.explainer_tables import as_signals
+from oddspan.bench.planning.suites import BESIDE_HEADLINE
 from oddspan.bench.run import Run
-from oddspan.bench.suites import BESIDE_HEADLINE
 from oddspan.core.errors import InputError, counted, listed
 
 _SIGNAL = ["dataset", "signal"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oddspan import io
 from oddspan.bench.run import Run
-from oddspan.bench.schema import STORE_NAME
+from oddspan.bench.storage.schema import STORE_NAME
 from oddspan.core.errors import InputError
 
 REPORT_NAME = "report.html"

@@ -9,9 +9,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from oddspan.bench.jobs import Entry, Job, Measured, Outcome
-from oddspan.bench.schema import STORE_NAME, connect, create
-from oddspan.bench.stages import Failure, method_seconds
+from oddspan.bench.execution.stages import Failure, method_seconds
+from oddspan.bench.planning.jobs import Entry, Job, Measured, Outcome
+from oddspan.bench.storage.schema import STORE_NAME, connect, create
 from oddspan.core.errors import InputError, OddspanError
 
 _SLOT = "kind = ? AND dataset = ? AND signal = ? AND pipeline = ? AND seed = ?"

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 import psutil
 
-from oddspan.bench.stages import Stopwatch
+from oddspan.bench.execution.stages import Stopwatch
 
 STAGE_MARK = "\x1e"
 """Begins a line of the log that holds a stage's name and the time at which it began."""

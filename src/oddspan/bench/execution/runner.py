@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from oddspan.bench.agenda import Agenda
-from oddspan.bench.environment import describe_machine
-from oddspan.bench.executors import Executor, LocalExecutor, execute
-from oddspan.bench.export import check_folder, export, set_aside
-from oddspan.bench.jobs import Job
-from oddspan.bench.plan import Plan
+from oddspan.bench.analysis.export import check_folder, export, set_aside
+from oddspan.bench.execution.environment import describe_machine
+from oddspan.bench.execution.executors import Executor, LocalExecutor, execute
+from oddspan.bench.planning.jobs import Job
+from oddspan.bench.planning.plan import Plan
+from oddspan.bench.planning.planner import Agenda
 from oddspan.bench.run import Run
-from oddspan.bench.store import Store, writing
+from oddspan.bench.storage.store import Store, writing
 from oddspan.core.errors import InputError, counted
 from oddspan.core.progress import progress
 
@@ -76,7 +76,7 @@ def _executor(
     limits = agenda.plan.time_limit, agenda.plan.memory_limit
     if scheduler is None:
         return LocalExecutor(workers, agenda.own_files(), *limits), [describe_machine()]
-    from oddspan.bench.cluster import ClusterExecutor
+    from oddspan.bench.execution.cluster import ClusterExecutor
 
     cluster = ClusterExecutor(scheduler, agenda.own_files(), *limits)
     return cluster, cluster.machines()

@@ -13,9 +13,9 @@ from typing import Any, Protocol
 import cloudpickle
 import psutil
 
-from oddspan.bench.jobs import Job, Outcome
-from oddspan.bench.sandbox import MEGABYTE, Limits, Sandbox
-from oddspan.bench.stages import Failure, Stopwatch
+from oddspan.bench.execution.sandbox import MEGABYTE, Limits, Sandbox
+from oddspan.bench.execution.stages import Failure, Stopwatch
+from oddspan.bench.planning.jobs import Job, Outcome
 
 USABLE_MEMORY_SHARE = 0.8
 

@@ -1,0 +1,1 @@
+"""Tables, statistics and comparisons of stored results."""

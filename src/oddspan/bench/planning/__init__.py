@@ -1,0 +1,1 @@
+"""From a plan to the jobs that it needs."""
