@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from oddspan.core.component import PositiveInt
 from oddspan.core.errors import InputError
+from oddspan.core.jit import compiled
 from oddspan.core.types import Floats, Ints
 from oddspan.detectors.classical.samples import SampleDetector, Samples
 from oddspan.thresholds import Threshold
@@ -64,7 +64,7 @@ def _grow_tree(points: Floats, rng: np.random.Generator) -> tuple[Ints, Floats, 
     return features, cuts, np.bincount((places << (_DEPTH - depth)) - _PLACES, minlength=_PLACES)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _split(
     points: Floats,
     order: Ints,
@@ -99,7 +99,7 @@ def _expected_length(points: Ints) -> Floats:
     return np.where(points > 2, 2 * harmonic - 2 * (points - 1) / np.maximum(points, 1), points > 1)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _summed_lengths(points: Floats, features: Ints, cuts: Floats, lengths: Floats) -> Floats:
     sums = np.zeros(len(points))
     places = np.empty(_BLOCK, dtype=np.uint64)

@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import float32 as f32
 
+from oddspan.core.jit import compiled
 from oddspan.core.types import Singles
 
 ONE, HALF = f32(1), f32(0.5)
 TILE_ROWS, LANES = 6, 16  # A tile's sums fill twelve of AVX2's sixteen registers.
 ROUNDING = np.finfo(f32).eps
 
-compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+kernel = compiled(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
 @intrinsic
@@ -64,7 +65,7 @@ def _tile(typing: Any, start: Any, left: Any, right: Any, out: Any, top: Any, ed
     return types.void(matrix, matrix, matrix, matrix, types.intp, types.intp), emit
 
 
-@compiled
+@kernel
 def _multiply_add(start: Singles, left: Singles, right: Singles, out: Singles) -> None:
     """``out = start + left @ right``, for a width that is a multiple of ``LANES``.
 
@@ -75,7 +76,7 @@ def _multiply_add(start: Singles, left: Singles, right: Singles, out: Singles) -
             _tile(start, left, right, out, top, edge)
 
 
-@compiled
+@kernel
 def _tanh(x: f32) -> f32:
     # The [9/8] Pade approximant, within 1e-5 everywhere. Unlike libm's tanh, it vectorises.
     x = min(max(x, f32(-6.29)), f32(6.29))
@@ -85,14 +86,14 @@ def _tanh(x: f32) -> f32:
     return x * above / (below + f32(34459425))
 
 
-@compiled
+@kernel
 def _activate(gates: Singles, squash: f32) -> None:
     """A sigmoid when ``squash`` is one half, and tanh when it is one."""
     for k in range(len(gates)):
         gates[k] = squash * _tanh(squash * gates[k]) + (ONE - squash)
 
 
-@compiled
+@kernel
 def lstm_forward(
     weight: Singles, drive: Singles, seen: Singles, gates: Singles, cells: Singles
 ) -> None:
@@ -116,7 +117,7 @@ def lstm_forward(
             output[k] = leave[k] * _tanh(cell[k])
 
 
-@compiled
+@kernel
 def _through_gates(
     gate: Singles, before: Singles, cell: Singles, d_output: Singles, d_cell: Singles, d: Singles
 ) -> None:
@@ -137,13 +138,13 @@ def _through_gates(
         d_cell[k] = kept
 
 
-@compiled
+@kernel
 def _add(total: Singles, more: Singles) -> None:
     for k in range(len(more)):
         total[k] += more[k]
 
 
-@compiled
+@kernel
 def _magnitude(values: Singles) -> f32:
     total = f32(0)
     for k in range(len(values)):
@@ -151,7 +152,7 @@ def _magnitude(values: Singles) -> f32:
     return total
 
 
-@compiled
+@kernel
 def lstm_backward(
     weight: Singles, seen: Singles, gates: Singles, cells: Singles, d_outputs: Singles
 ) -> tuple[Singles, Singles, Singles]:
@@ -196,7 +197,7 @@ def lstm_backward(
     return d_weight[:, : len(transposed)], d_drive, d_inputs
 
 
-@compiled
+@kernel
 def fill_dropout_mask(mask: Singles, rate: float, seed: int) -> None:
     """Write 0 with probability ``rate``, else ``1 / (1 - rate)``, by hashing each position."""
     u32 = np.uint32
