@@ -106,7 +106,7 @@ def test_a_result_or_a_date_index_gives_the_times():
 @pytest.mark.filterwarnings("error")
 def test_each_family_has_its_own_rule_for_nothing():
     for name, value in oddspan.evaluate([0] * 9, [0] * 9, range(9), NAMES).items():
-        if name not in OF_FLAGS or name in ("delay", "affiliation_f1"):
+        if name not in OF_FLAGS or name in ("delay", "affiliation_f1", "nab_score"):
             assert math.isnan(value), name
         else:
             assert value == (name.startswith("ad") or name.endswith("accuracy")), name

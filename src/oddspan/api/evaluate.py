@@ -15,6 +15,10 @@ _DEFAULT_OF_EVENTS = ("overlap_precision", "overlap_recall", "overlap_f1", "weig
 _DEFAULT_OF_RANGES = ("point_f1", "ad1_f1", "ad2_f1", "ad3_f1", "ad4_f1")
 _DEFAULT_OF_ROWS = ("normal_flagged", "delay")
 _DEFAULT_OF_SCORES = ("auc_pr", "auc_roc", "vus_pr", "vus_roc")
+_NEED_ROWS = {
+    *("normal_flagged", "affiliation_f1", "nab_score", "point_adjusted_f1"),
+    *("point_adjusted_f1_chance", "incident_precision", "incident_recall", "incident_f1"),
+}
 
 
 def evaluate(
@@ -40,7 +44,7 @@ def evaluate(
     case = read_case(labels, flags, scores, times, read)
     if names is None:
         names = _default_names(case)
-    if case.times is None and (blind := {"normal_flagged", "affiliation_f1"}.intersection(names)):
+    if case.times is None and (blind := _NEED_ROWS.intersection(names)):
         raise InputError(
             f"Two event tables are not enough for {listed(sorted(blind))}. {TIMES_HINT}"
         )

@@ -19,6 +19,9 @@ POOLABLE = (
     "weighted_accuracy",
     "normal_flagged",
     "delay",
+    "nab_score",
+    "point_adjusted_f1",
+    "point_adjusted_f1_chance",
 )
 """The metrics that ``read_metric`` gives from a tally."""
 
@@ -36,6 +39,8 @@ LOWER_IS_BETTER = ("normal_flagged", "delay")
 BY_TYPE = (*(f"{level}_{part}" for level in LEVELS for part in ("recall", "f1", "auprc")), "delay")
 """The metrics that differ by anomaly type."""
 
+_BESIDE = {"point_adjusted_f1": ("point_adjusted_f1_chance",)}
+
 LARGEST_BUFFER = 10_000
 
 
@@ -46,11 +51,16 @@ def check_metric_names(names: Iterable[str]) -> None:
             raise unknown_name("metric", name, NAMES)
 
 
+def with_companions(names: Iterable[str]) -> list[str]:
+    """The names, and after point-adjusted F1 its chance level, without which it misleads."""
+    return list(dict.fromkeys(each for name in names for each in (name, *_BESIDE.get(name, ()))))
+
+
 def compute(
     names: Iterable[str], case: Case, buffer: int = 100, kind: int | None = None
 ) -> dict[str, float]:
     """The named metrics of one signal. ``buffer`` is VUS's, and ``kind`` picks one anomaly type."""
-    names = list(names)
+    names = with_companions(names)
     check_metric_names(names)
     for name in names:
         if name in OF_FLAGS and case.detected is None:

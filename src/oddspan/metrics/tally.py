@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from oddspan.core.types import Bools, Floats, Ints
+from oddspan.metrics.alarms import incident_counts, nab_sums, point_adjusted_counts
 from oddspan.metrics.case import Case
 from oddspan.metrics.counts import (
     Counts,
@@ -22,8 +23,13 @@ from oddspan.metrics.ranges import LEVELS, delays
 Tally: TypeAlias = Mapping[str, float]
 """Such as ``overlap_tp``, ``ad2_recall_sum`` and ``real_ranges``; ``KEY:3`` is for type 3 alone."""
 
-COUNTED = ("point", "overlap", "weighted", "range_count")
-FAMILIES = (*COUNTED, *LEVELS, "delay")
+COUNTED = ("point", "overlap", "weighted", "range_count", "incident")
+FAMILIES = (*COUNTED, *LEVELS, "delay", "nab", "point_adjusted")
+
+_OF_POINT_ADJUSTED = {
+    "point_adjusted_f1": "point_adjusted",
+    "point_adjusted_f1_chance": "point_adjusted_chance",
+}
 
 
 def tally(case: Case, families: Iterable[str] = FAMILIES) -> dict[str, float]:
@@ -32,7 +38,14 @@ def tally(case: Case, families: Iterable[str] = FAMILIES) -> dict[str, float]:
     by_range: dict[str, Floats | Bools] = {}
     for family in families:
         if family in COUNTED:
-            sums |= {f"{family}_{key}": n for key, n in _count(case, family)._asdict().items()}
+            sums |= _named(family, _count(case, family))
+        elif family == "point_adjusted":
+            both = point_adjusted_counts(case.anomalies, case.predicted, case.rows)
+            for prefix, counts in zip(_OF_POINT_ADJUSTED.values(), both, strict=True):
+                sums |= _named(prefix, counts)
+        elif family == "nab":
+            raw, windows = nab_sums(case.typed[0], case.predicted, case.rows)
+            sums |= {"nab_raw": raw, "nab_windows": windows}
         elif family == "delay":
             waits = delays(case.typed[0], case.predicted)
             by_range |= {"delay_sum": np.fmax(waits, 0), "found_ranges": np.isfinite(waits)}
@@ -44,7 +57,13 @@ def tally(case: Case, families: Iterable[str] = FAMILIES) -> dict[str, float]:
     return sums | _by_type(by_range, case.typed[1]) if by_range else sums
 
 
+def _named(prefix: str, counts: Counts) -> dict[str, float]:
+    return {f"{prefix}_{key}": count for key, count in counts._asdict().items()}
+
+
 def _count(case: Case, family: str) -> Counts:
+    if family == "incident":
+        return incident_counts(case.anomalies, case.predicted)
     if family == "point":
         return duration_counts(case.anomalies, case.predicted, case.rows)
     if family != "weighted":
@@ -81,7 +100,21 @@ def counts_of(sums: Tally, family: str) -> Counts:
 
 def family_of(name: str) -> str:
     """The family whose sums a metric needs."""
+    if name in _OF_POINT_ADJUSTED:
+        return "point_adjusted"
     return "point" if name == "normal_flagged" else name.rsplit("_", 1)[0]
+
+
+def sums_for(name: str) -> tuple[str, ...]:
+    """The keys of the sums that ``read_metric`` reads for a metric."""
+    family = _OF_POINT_ADJUSTED.get(name) or family_of(name)
+    if family in LEVELS:
+        return f"{family}_precision_sum", f"{family}_recall_sum", "real_ranges", "predicted_ranges"
+    if family == "delay":
+        return "delay_sum", "found_ranges", "real_ranges"
+    if family == "nab":
+        return "nab_raw", "nab_windows"
+    return tuple(f"{family}_{count}" for count in Counts._fields)
 
 
 def read_metric(name: str, sums: Tally, kind: int | None = None) -> float:
@@ -92,6 +125,11 @@ def read_metric(name: str, sums: Tally, kind: int | None = None) -> float:
         if name == "normal_flagged":
             return ratio(counts.fp, counts.fp + counts.tn)
         return getattr(counts, measure)
+    if name in _OF_POINT_ADJUSTED:
+        return counts_of(sums, _OF_POINT_ADJUSTED[name]).f1
+    if family == "nab":
+        # Raising no alarm scores -1 a window, and the earliest alarm 1.
+        return 100 * ratio(sums["nab_raw"] + sums["nab_windows"], 2 * sums["nab_windows"], math.nan)
     of = "" if kind is None else f":{kind}"
     if f"real_ranges{of}" not in sums:
         return math.nan

@@ -12,8 +12,7 @@ import pandas as pd
 from oddspan.core.types import Floats
 from oddspan.metrics.catalog import OF_SCORES, POOLABLE
 from oddspan.metrics.counts import ratio
-from oddspan.metrics.ranges import LEVELS
-from oddspan.metrics.tally import COUNTED, family_of, read_metric
+from oddspan.metrics.tally import read_metric, sums_for
 
 DRAWS = 2000
 _CELLS_AT_ONCE = 2_000_000
@@ -50,7 +49,10 @@ def terms(results: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     found: dict[str, pd.Series] = {}
     for name in names:
         if name in POOLED:
-            found |= {key: column(ORION_NAMES.get(key, key)) for key in _sums_for(name)}
+            found |= {
+                key: column(ORION_NAMES.get(key, key))
+                for key in sums_for(_OUR_NAMES.get(name, name))
+            }
         else:
             found |= {name: column(name), f"{name} count": column(name).notna().astype(float)}
     if "overlap_tn" in found:
@@ -124,12 +126,3 @@ def p_value(differences: Floats) -> Floats:
     defined = np.isfinite(differences).sum(axis=0)
     rarer = np.minimum((differences <= 0).sum(axis=0), (differences >= 0).sum(axis=0))
     return np.where(defined > 0, np.minimum(2 * (rarer + 1) / (defined + 1), 1), np.nan)
-
-
-def _sums_for(name: str) -> tuple[str, ...]:
-    family = family_of(_OUR_NAMES.get(name, name))
-    if family in COUNTED:
-        return tuple(f"{family}_{count}" for count in ("tp", "fp", "fn", "tn"))
-    if family in LEVELS:
-        return f"{family}_precision_sum", f"{family}_recall_sum", "real_ranges", "predicted_ranges"
-    return "delay_sum", "found_ranges", "real_ranges"
