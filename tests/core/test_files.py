@@ -1,9 +1,10 @@
 import os
 
 import pytest
+from matplotlib.figure import Figure
 
 from oddspan.core.errors import InputError
-from oddspan.core.files import check_outputs, replacing
+from oddspan.core.files import MARK, SEAL, check_outputs, replacing, write_sealed, writing
 
 
 def test_an_output_cannot_replace_an_input_or_another_output(tmp_path):
@@ -27,3 +28,56 @@ def test_a_link_and_a_pipe_are_written_through(tmp_path):
     with replacing(pipe) as given:
         assert given == pipe
     assert pipe.is_fifo()
+
+
+def overwrite(path):
+    with writing(path) as partial:
+        partial.write_text("new")
+
+
+def is_spared(path):
+    before = path.read_bytes()
+    try:
+        overwrite(path)
+    except InputError:
+        return path.read_bytes() == before
+    return False
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".html", ".tex", ".md", ".png", ".dat", ""])
+def test_a_users_file_is_spared_whatever_its_name(tmp_path, suffix):
+    path = tmp_path / f"mine{suffix}"
+    for text in (
+        "time,value\n1,2\n",
+        "time,score,flag\n1,0.5,0\n",
+        "time,score,flag,comment\n1,0.5,False,seen\n",
+        "<!doctype html>\n<html><title>Notes on oddspan</title>",
+        f"This was {MARK}.",
+    ):
+        path.write_text(text)
+        assert is_spared(path)
+        with pytest.raises(InputError, match="oddspan did not write it"):
+            check_outputs([path], [])
+    path.write_text("")
+    assert not is_spared(path)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".svg", ".pdf"])
+def test_a_picture_is_known_by_its_creator(tmp_path, suffix):
+    (figure := Figure((1, 1))).savefig(path := tmp_path / f"plot{suffix}")
+    assert is_spared(path)
+    figure.savefig(path, metadata={"Creator": MARK})
+    assert not is_spared(path)
+
+
+def test_a_sealed_text_is_replaced_until_someone_edits_it(tmp_path):
+    path = tmp_path / "table.tex"
+    for row in ("1 & 2", "3 & 4"):
+        write_sealed(f"{row}\n% {SEAL}\n", path)
+    written = path.read_bytes()
+    assert written.startswith(b"3 & 4\n% Written by oddspan")
+    for edited in (written.replace(b"4", b"5", 1), b"Intro\n" + written, written + b"More\n"):
+        path.write_bytes(edited)
+        assert is_spared(path)
+    path.write_bytes(written.replace(b"\n", b"\r\n"))
+    assert not is_spared(path)

@@ -8,7 +8,7 @@ import typer
 
 from oddspan.cli.options import split_names
 from oddspan.core.errors import InputError
-from oddspan.core.files import check_outputs, replacing
+from oddspan.core.files import check_outputs, write_sealed
 
 
 class Layout(StrEnum):
@@ -85,5 +85,4 @@ def report(
     if out is None:
         print(WRITERS[layout](board), end="")
     else:
-        with replacing(out) as partial:
-            partial.write_text(WRITERS[layout](board), encoding="utf-8")
+        write_sealed(WRITERS[layout](board, sealed=True), out)

@@ -3,6 +3,7 @@
 import re
 from io import StringIO
 
+from oddspan.core.files import SEAL
 from oddspan.core.text import clipped
 from oddspan.io import write_csv
 from oddspan.report.labels import label
@@ -20,17 +21,17 @@ _LATEX_MARKS = str.maketrans(
 )
 
 
-def to_markdown(table: Table) -> str:
+def to_markdown(table: Table, sealed: bool = False) -> str:
     def line(cells: list[str]) -> str:
         return f"| {' | '.join(_MARKDOWN_MARKS.sub(_BACKSLASHED, cell) for cell in cells)} |"
 
     sides = [":--" if table.is_text(key) else "--:" for key in table.keys]
     rows = [[label(key) for key in table.keys], sides, *table.cells()]
     notes = _MARKDOWN_MARKS.sub(_BACKSLASHED, _notes(table))
-    return "\n".join([*map(line, rows), "", notes, ""])
+    return "\n".join([*map(line, rows), "", notes, *[f"<!-- {SEAL} -->"] * sealed, ""])
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: Table, sealed: bool = False) -> str:
     """A ``table`` environment, as wide as the text, for the packages booktabs and graphicx."""
 
     def line(cells: list[str]) -> str:
@@ -41,13 +42,18 @@ def to_latex(table: Table) -> str:
     lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
     lines += [r"\resizebox{\linewidth}{!}{%", rf"\begin{{tabular}}{{{sides}}}", r"\toprule"]
     lines += [line([label(key) for key in table.keys]), r"\midrule", *map(line, table.cells())]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""])
+    return "\n".join(
+        [*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}", *[f"% {SEAL}"] * sealed, ""]
+    )
 
 
-def to_csv(table: Table) -> str:
+def to_csv(table: Table, sealed: bool = False) -> str:
     """Unrounded figures. The last column holds the notes, in its first row."""
     text = StringIO()
-    write_csv(table.frame.assign(notes=[_notes(table), *[""] * (len(table) - 1)]), text)
+    write_csv(
+        table.frame.assign(notes=[_notes(table) + f" {SEAL}" * sealed, *[""] * (len(table) - 1)]),
+        text,
+    )
     return text.getvalue()
 
 
