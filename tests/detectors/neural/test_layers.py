@@ -28,7 +28,9 @@ def assert_same_passes(fast, naive, inputs, parameters):
 
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("repeat", [0, 7])
-@pytest.mark.parametrize(("batch", "features", "units"), [(1, 1, 1), (21, 3, 5), (32, 9, 23)])
+@pytest.mark.parametrize(
+    ("batch", "features", "units"), [(1, 1, 1), (21, 3, 5), (32, 9, 23), (64, 2, 7)]
+)
 def test_the_compiled_lstm_matches_pytorchs(last, repeat, batch, features, units):
     lstm = layers.Lstm(features, units, last=last, repeat=repeat)
     inputs = 3 * torch.randn((batch, features) if repeat else (batch, 9, features))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from oddspan.core.errors import InputError
+from oddspan.detectors import DETECTORS
 
 torch = pytest.importorskip("torch")
 
@@ -79,6 +80,12 @@ def test_seeding_leaves_the_callers_state_alone():
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
-def test_asking_for_an_absent_device_is_an_error():
+def test_only_training_needs_the_device_that_was_asked_for():
+    values = np.sin(np.arange(80.0))[:, None]
+    trained = DETECTORS.get("dense_autoencoder")(window=8, epochs=1)
+    trained.fit([values])
+    moved = trained.with_settings({"device": "cuda"})
+    moved.restore(trained.state())
+    np.testing.assert_array_equal(moved.score(values), trained.score(values))
     with pytest.raises(InputError, match="no CUDA device"):
-        training.find_device("cuda")
+        moved.fit([values])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from oddspan.core.component import NonNegativeFloat, PositiveFloat, PositiveInt, State
+from oddspan.core.errors import InputError
 from oddspan.core.types import Floats
 from oddspan.detectors.base import Detector
 from oddspan.detectors.neural.training import (
@@ -46,10 +47,6 @@ class TorchDetector(Detector):
     scale_: Floats
     constant_: Floats
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        find_device(self.device)
-
     @property
     def min_rows(self) -> int:
         return self.window
@@ -71,6 +68,8 @@ class TorchDetector(Detector):
         return THRESHOLDS.get("orion_fixed")()
 
     def fit(self, segments: Sequence[Floats]) -> None:
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise InputError("The setting device is 'cuda', but PyTorch finds no CUDA device here.")
         self.offset_, self.scale_ = self.scaling(segments)
         rows = np.concatenate(segments)
         self.constant_ = np.where(np.ptp(rows, axis=0) == 0, rows[0], np.nan)

@@ -133,12 +133,13 @@ class Ganf(NeuralDetector):
     def errors(self, scaled: Floats) -> Floats:
         windows = sliding_windows(scaled, self.window)
         starts = np.arange(0, len(windows), self.stride)
-        surprise = self.gathered(self._network, windows[:: self.stride])
+        # The negative log-likelihood of each window and channel.
+        nll = self.gathered(self._network, windows[:: self.stride])
         if starts[-1] != len(windows) - 1:
             starts = np.append(starts, len(windows) - 1)
-            surprise = np.concatenate([surprise, self.gathered(self._network, windows[-1:])])
+            nll = np.concatenate([nll, self.gathered(self._network, windows[-1:])])
         rows, middles = np.arange(len(scaled)), starts + (self.window - 1) / 2
-        return np.column_stack([np.interp(rows, middles, channel) for channel in surprise.T])
+        return np.column_stack([np.interp(rows, middles, channel) for channel in nll.T])
 
     def default_threshold(self) -> Threshold:
         # Orion pads by 50 scores, and has one score for each stride.

@@ -2,78 +2,64 @@
 
 The batch is the last axis, so each gate is one contiguous run that the compiler vectorises, and
 each time step is one matrix product. Gates come in PyTorch's order: input, forget, new, output.
-A batch must be a multiple of ``LANES``.
+A batch must be a multiple of ``LANES``, and a weight's columns a multiple of ``TILE``.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy import float32 as f32
 
 from oddspan.core.jit import compiled
-from oddspan.core.types import Singles
+from oddspan.core.types import Float32s
 
 ONE, HALF = f32(1), f32(0.5)
-TILE_ROWS, LANES = 6, 16  # A tile's sums fill twelve of AVX2's sixteen registers.
+TILE, LANES = 4, 16
 ROUNDING = np.finfo(f32).eps
 
 kernel = compiled(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
-@intrinsic
-def _tile(typing: Any, start: Any, left: Any, right: Any, out: Any, top: Any, edge: Any) -> Any:
-    """One tile of ``_multiply_add``, summed in registers. Plain Python cannot ask for that."""
+@compiled(inline="always")
+def _add_product(left: Float32s, right: Float32s, out: Float32s, width: int) -> None:
+    """``out += left @ right``, a ``TILE`` by ``TILE`` block of ``left`` at a time.
 
-    def emit(context: Any, code: Any, signature: Any, arguments: Any) -> None:
-        start, left, right, out = (
-            context.make_array(kind)(context, code, array)
-            for kind, array in zip(signature.args[:4], arguments, strict=False)
-        )
-        top, edge = arguments[4:]
-        height, depth = cgutils.unpack_tuple(code, left.shape)
-        width = code.extract_value(right.shape, 1)
-        vector = ir.VectorType(ir.FloatType(), LANES)
-        first_lane = ir.VectorType(ir.IntType(32), LANES)(None)
-
-        def lanes(array: Any, row: Any) -> Any:
-            place = code.gep(array.data, [code.add(code.mul(row, width), edge)])
-            return code.bitcast(place, vector.as_pointer())
-
-        # Rows past the end repeat the last one, and so store the same values again.
-        last = code.sub(height, height.type(1))
-        rows = [code.add(top, top.type(offset)) for offset in range(TILE_ROWS)]
-        rows = [code.select(code.icmp_signed("<", row, last), row, last) for row in rows]
-        sums = [
-            cgutils.alloca_once_value(code, code.load(lanes(start, row), align=4)) for row in rows
-        ]
-        with cgutils.for_range(code, depth) as loop:
-            values = code.load(lanes(right, loop.index), align=4)
-            for row, total in zip(rows, sums, strict=True):
-                one = code.load(code.gep(left.data, [code.add(code.mul(row, depth), loop.index)]))
-                spread = code.insert_element(vector(None), one, ir.IntType(32)(0))
-                spread = code.shuffle_vector(spread, spread, first_lane)
-                product = code.fmul(spread, values, flags=["contract"])
-                code.store(code.fadd(code.load(total), product, flags=["contract"]), total)
-        for row, total in zip(rows, sums, strict=True):
-            code.store(code.load(total), lanes(out, row), align=4)
-
-    matrix = types.float32[:, ::1]
-    return types.void(matrix, matrix, matrix, matrix, types.intp, types.intp), emit
+    ``right`` and ``out`` are flat. Unsigned indexes spare the test for negative ones.
+    """
+    u = np.uint64
+    for tile in range(len(left) // TILE):
+        top = tile * TILE
+        for block in range(left.shape[1] // TILE):
+            for column in range(width):
+                at = top * width + column
+                a, b = out[u(at)], out[u(at + width)]
+                c, d = out[u(at + 2 * width)], out[u(at + 3 * width)]
+                for offset in range(TILE):
+                    k = block * TILE + offset
+                    value = right[u(k * width + column)]
+                    a += left[u(top), u(k)] * value
+                    b += left[u(top + 1), u(k)] * value
+                    c += left[u(top + 2), u(k)] * value
+                    d += left[u(top + 3), u(k)] * value
+                out[u(at)], out[u(at + width)] = a, b
+                out[u(at + 2 * width)], out[u(at + 3 * width)] = c, d
 
 
 @kernel
-def _multiply_add(start: Singles, left: Singles, right: Singles, out: Singles) -> None:
-    """``out = start + left @ right``, for a width that is a multiple of ``LANES``.
+def _multiply_add(left: Float32s, right: Float32s, out: Float32s) -> None:
+    """``out += left @ right``. On matrices this small, BLAS spends much of its time repacking."""
+    # A width that the compiler knows makes the loop half as fast again. These are the usual ones.
+    width = right.shape[1]
+    if width == 64:
+        _add_product(left, right.ravel(), out.ravel(), 64)
+    elif width == 32:
+        _add_product(left, right.ravel(), out.ravel(), 32)
+    else:
+        _add_product(left, right.ravel(), out.ravel(), width)
 
-    On matrices this small, BLAS spends over a third of its time repacking them.
-    """
-    for top in range(0, len(left), TILE_ROWS):
-        for edge in range(0, right.shape[1], LANES):
-            _tile(start, left, right, out, top, edge)
+
+@kernel
+def _copy(source: Float32s, target: Float32s) -> None:
+    for k in range(len(source)):
+        target[k] = source[k]
 
 
 @kernel
@@ -87,7 +73,7 @@ def _tanh(x: f32) -> f32:
 
 
 @kernel
-def _activate(gates: Singles, squash: f32) -> None:
+def _activate(gates: Float32s, squash: f32) -> None:
     """A sigmoid when ``squash`` is one half, and tanh when it is one."""
     for k in range(len(gates)):
         gates[k] = squash * _tanh(squash * gates[k]) + (ONE - squash)
@@ -95,7 +81,7 @@ def _activate(gates: Singles, squash: f32) -> None:
 
 @kernel
 def lstm_forward(
-    weight: Singles, drive: Singles, seen: Singles, gates: Singles, cells: Singles
+    weight: Float32s, drive: Float32s, seen: Float32s, gates: Float32s, cells: Float32s
 ) -> None:
     """Run an LSTM whose gates get ``weight @ seen[step] + drive``.
 
@@ -104,7 +90,8 @@ def lstm_forward(
     """
     size = cells[0].size
     for step in range(len(seen) - 1):
-        _multiply_add(drive, weight, seen[step], gates[step % len(gates)])
+        _copy(drive.ravel(), gates[step % len(gates)].ravel())
+        _multiply_add(weight, seen[step], gates[step % len(gates)])
         gate = gates[step % len(gates)].reshape(4, size)
         for which in range(4):
             _activate(gate[which], ONE if which == 2 else HALF)
@@ -119,7 +106,12 @@ def lstm_forward(
 
 @kernel
 def _through_gates(
-    gate: Singles, before: Singles, cell: Singles, d_output: Singles, d_cell: Singles, d: Singles
+    gate: Float32s,
+    before: Float32s,
+    cell: Float32s,
+    d_output: Float32s,
+    d_cell: Float32s,
+    d: Float32s,
 ) -> None:
     """Fill ``d`` with the gradient at the gates' inputs, and move ``d_cell`` one step back."""
     enter, forget, new, leave = gate[0], gate[1], gate[2], gate[3]
@@ -139,13 +131,13 @@ def _through_gates(
 
 
 @kernel
-def _add(total: Singles, more: Singles) -> None:
+def _add(total: Float32s, more: Float32s) -> None:
     for k in range(len(more)):
         total[k] += more[k]
 
 
 @kernel
-def _magnitude(values: Singles) -> f32:
+def _magnitude(values: Float32s) -> f32:
     total = f32(0)
     for k in range(len(values)):
         total += abs(values[k])
@@ -154,8 +146,8 @@ def _magnitude(values: Singles) -> f32:
 
 @kernel
 def lstm_backward(
-    weight: Singles, seen: Singles, gates: Singles, cells: Singles, d_outputs: Singles
-) -> tuple[Singles, Singles, Singles]:
+    weight: Float32s, seen: Float32s, gates: Float32s, cells: Float32s, d_outputs: Float32s
+) -> tuple[Float32s, Float32s, Float32s]:
     """Gradients of the weight, the drive and the inputs, given those of the last outputs.
 
     A gradient fades on its way back through steps that add none. The pass stops once it is below
@@ -171,7 +163,6 @@ def lstm_backward(
     transposed = np.ascontiguousarray(weight.T)
     width = -(-len(transposed) // LANES) * LANES
     d_weight, by_window = np.zeros((len(weight), width), f32), np.zeros((batch, width), f32)
-    nothing = np.zeros_like(seen[0])
     d_drive, d_gates = np.zeros_like(gates[0]), np.empty_like(gates[0])
     d_seen, d_cell = np.zeros_like(seen[0]), np.zeros(size, f32)
     d_output = d_seen.ravel()[:size]
@@ -187,18 +178,19 @@ def lstm_backward(
         before, cell = cells[step].ravel(), cells[step + 1].ravel()
         gate, d_gate = gates[step].reshape(4, size), d_gates.reshape(4, size)
         _through_gates(gate, before, cell, d_output, d_cell, d_gate)
-        _multiply_add(nothing, transposed, d_gates, d_seen)
+        d_seen[:] = 0
+        _multiply_add(transposed, d_gates, d_seen)
         for window in range(batch):
             for feature in range(len(transposed)):
                 by_window[window, feature] = seen[step, feature, window]
-        _multiply_add(d_weight, d_gates, by_window, d_weight)
+        _multiply_add(d_gates, by_window, d_weight)
         _add(d_drive.ravel(), d_gates.ravel())
         _add(d_inputs[step].ravel(), d_seen.ravel()[size:])
     return d_weight[:, : len(transposed)], d_drive, d_inputs
 
 
 @kernel
-def fill_dropout_mask(mask: Singles, rate: float, seed: int) -> None:
+def fill_dropout_mask(mask: Float32s, rate: float, seed: int) -> None:
     """Write 0 with probability ``rate``, else ``1 / (1 - rate)``, by hashing each position."""
     u32 = np.uint32
     cut, kept = u32(rate * 2.0**32), f32(1 / (1 - rate))

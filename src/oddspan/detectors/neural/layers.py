@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oddspan.core.types import Singles
+from oddspan.core.types import Float32s
 from oddspan.detectors.neural import kernels
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
@@ -82,7 +82,7 @@ class Lstm(nn.Module):
     def __init__(self, inputs: int, units: int, *, last: bool = False, repeat: int = 0) -> None:
         super().__init__()
         self.last, self.repeat = last, repeat
-        self.spare: list[Singles] = []
+        self.spare: list[Float32s] = []
         self.input_weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(4 * units, inputs)))
         self.state_weight = nn.Parameter(nn.init.orthogonal_(torch.empty(4 * units, units)))
         self.bias = nn.Parameter(torch.tensor([0.0, 1.0, 0.0, 0.0]).repeat_interleave(units))
@@ -106,7 +106,7 @@ class Lstm(nn.Module):
         outputs = _CompiledLstm.apply(weight, drive, sequence, self, torch.is_grad_enabled())
         return outputs[0].T if self.last else outputs.permute(2, 0, 1)
 
-    def borrow(self, size: int) -> Singles:
+    def borrow(self, size: int) -> Float32s:
         """Working memory. A finished backward pass hands it back, as fresh pages are slow."""
         if self.training and self.spare and len(room := self.spare.pop()) >= size:
             return room
@@ -157,13 +157,15 @@ class _CompiledLstm(torch.autograd.Function):
     ) -> Tensor:
         steps, features, batch = sequence.shape
         units = len(weight) // 4
-        seen = weight.new_empty(steps + 1, units + features, batch).numpy()
+        ctx.features = features
+        weight = nn.functional.pad(weight, (0, -(units + features) % kernels.TILE))
+        seen = weight.new_empty(steps + 1, weight.shape[1], batch).numpy()
         kept = steps if learning else 1
         ctx.layer, ctx.room = layer, layer.borrow((5 * kept + 1) * units * batch)
         room = ctx.room[: (5 * kept + 1) * units * batch].reshape(-1, units, batch)
         gates, cells = room[: 4 * kept].reshape(kept, -1, batch), room[4 * kept :]
-        seen[0, :units] = cells[0] = 0
-        seen[:steps, units:] = sequence.numpy()
+        seen[0, :units] = seen[:, units + features :] = cells[0] = 0
+        seen[:steps, units : units + features] = sequence.numpy()
         kernels.lstm_forward(_array(weight), _array(drive), seen, gates, cells)
         ctx.arrays = _array(weight), seen, gates, cells
         return torch.from_numpy(seen[steps if layer.last else 1 :, :units])
@@ -172,8 +174,10 @@ class _CompiledLstm(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         arrays = kernels.lstm_backward(*vars(ctx).pop("arrays"), _array(gradients[0]))
         ctx.layer.spare.append(vars(ctx).pop("room"))
-        return *map(torch.from_numpy, arrays), None, None
+        weight, drive, inputs = map(torch.from_numpy, arrays)
+        unpadded = len(weight) // 4 + ctx.features
+        return weight[:, :unpadded], drive, inputs[:, : ctx.features], None, None
 
 
-def _array(tensor: Tensor) -> Singles:
+def _array(tensor: Tensor) -> Float32s:
     return np.ascontiguousarray(tensor.detach().numpy())

@@ -72,20 +72,22 @@ class _TadGanNetwork(Network):
         return mse_loss(self(batch), batch)
 
     def updater(self, rate: float) -> Update:
-        signal_judge = Adam(self.signal_critic.parameters(), rate)
-        code_judge = Adam(self.code_critic.parameters(), rate)
-        maker = Adam([*self.encoder.parameters(), *self.generator.parameters()], rate)
+        signal_optimiser = Adam(self.signal_critic.parameters(), rate)
+        code_optimiser = Adam(self.code_critic.parameters(), rate)
+        optimiser = Adam([*self.encoder.parameters(), *self.generator.parameters()], rate)
 
         def update(group: Tensor, epoch: int) -> None:
             for batch in group.chunk(CRITIC_ROUNDS):
                 noise = torch.randn(len(batch), LATENT, device=batch.device)
                 with torch.no_grad():
                     made, code = self.generator(noise), self.encoder(batch)
-                signal_judge.minimise(_critic_loss(self.signal_critic, batch, made))
-                code_judge.minimise(_critic_loss(self.code_critic, noise, code))
+                signal_optimiser.minimise(_critic_loss(self.signal_critic, batch, made))
+                code_optimiser.minimise(_critic_loss(self.code_critic, noise, code))
             code = self.encoder(batch)
-            belief = self.signal_critic(self.generator(noise)) + self.code_critic(code)
-            maker.minimise(CYCLE_WEIGHT * mse_loss(self.generator(code), batch) - belief.mean())
+            realness = self.signal_critic(self.generator(noise)) + self.code_critic(code)
+            optimiser.minimise(
+                CYCLE_WEIGHT * mse_loss(self.generator(code), batch) - realness.mean()
+            )
 
         return update
 
@@ -131,16 +133,20 @@ class TadGan(Reconstructor):
     def errors(self, scaled: Floats) -> Floats:
         errors = super().errors(scaled)
         mean, deviation = standard_scaling([errors])
-        misfit = 1 + np.maximum((errors - mean) / deviation, 0)
+        reconstruction = 1 + np.maximum((errors - mean) / deviation, 0)
         if self.combination == "rec":
-            return misfit
-        doubt = self._doubt(scaled)
-        return doubt * misfit if self.combination == "mult" else (doubt + misfit) / 2 - 1
+            return reconstruction
+        critic = self._critic_score(scaled)
+        return (
+            critic * reconstruction
+            if self.combination == "mult"
+            else (critic + reconstruction) / 2 - 1
+        )
 
-    def _doubt(self, scaled: Floats) -> Floats:
-        verdicts = self.gathered(self._network.signal_critic, sliding_windows(scaled, self.window))
-        by_row = densest(verdicts[:, 0], self.window)[:, None]
+    def _critic_score(self, scaled: Floats) -> Floats:
+        outputs = self.gathered(self._network.signal_critic, sliding_windows(scaled, self.window))
+        by_row = densest(outputs[:, 0], self.window)[:, None]
         low, high = np.quantile(by_row, [0.25, 0.75])
         usual = by_row[(by_row >= low) & (by_row <= high)].mean()
-        doubt = 1 + np.abs(by_row - usual) / standard_scaling([by_row])[1]
-        return centred_mean(doubt, self.smoothed_rows(len(verdicts)))
+        critic = 1 + np.abs(by_row - usual) / standard_scaling([by_row])[1]
+        return centred_mean(critic, self.smoothed_rows(len(outputs)))

@@ -25,11 +25,9 @@ Update: TypeAlias = Callable[[Tensor, int], None]
 
 
 def find_device(name: Device) -> torch.device:
-    """The device that a setting asks for. ``auto`` is CUDA when there is one."""
+    """CUDA if there is one and the setting allows it, so a trained model scores anywhere."""
     if name != "cpu" and torch.cuda.is_available():
         return torch.device("cuda", torch.cuda.current_device())
-    if name == "cuda":
-        raise InputError("The setting device is 'cuda', but PyTorch finds no CUDA device here.")
     return torch.device("cpu")
 
 
