@@ -63,7 +63,8 @@ def fetch(
         list[str],
         typer.Argument(
             metavar="DATASET",
-            help="Names from `oddspan data list`, or orionbench, nasa, nab, root-cause or tsb-ad.",
+            help="Names from `oddspan data list`, or operations, orionbench, nasa, nab, "
+            "root-cause or tsb-ad.",
         ),
     ],
     apps: Annotated[

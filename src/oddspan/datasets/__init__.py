@@ -2,11 +2,20 @@
 
 from oddspan.datasets import synthetic
 from oddspan.datasets.base import Dataset, Signal, SignalSource, load_group
-from oddspan.datasets.lookup import DATASETS, DEMO, ORIONBENCH, data_folder, expand, find
+from oddspan.datasets.lookup import (
+    DATASETS,
+    DEMO,
+    OPERATIONS,
+    ORIONBENCH,
+    data_folder,
+    expand,
+    find,
+)
 
 __all__ = [
     "DATASETS",
     "DEMO",
+    "OPERATIONS",
     "ORIONBENCH",
     "Dataset",
     "Signal",

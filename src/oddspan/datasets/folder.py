@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from oddspan import io
 from oddspan.core.errors import InputError
 from oddspan.core.events import labels_of
 from oddspan.core.series import Series
+from oddspan.core.types import Bools
 from oddspan.datasets.base import Dataset, Files, Signal
-from oddspan.datasets.tables import truth_from_labels
+from oddspan.datasets.tables import TRAINING_MARK, truth_from_labels
 from oddspan.io.names import find_name
 from oddspan.io.table import opened
 
@@ -63,6 +65,15 @@ class Folder(Dataset):
     def read(self, name: str, files: Files) -> Signal:
         parts = {_name_and_role(path, self.folder)[1]: path for path in files}
         test, labels = io.read_labelled(parts["test"], self._reading)
+        train, train_labels = None, None
+        if "train" in parts:
+            train, train_labels = io.read_labelled(parts["train"], self._reading)
+        elif TRAINING_MARK in test.channels:
+            marked, whole = _without_mark(test)
+            train, test = whole.take(marked), whole.take(~marked)
+            if labels is not None:
+                train_labels, labels = labels[marked], labels[~marked]
+            train = train if len(train) else None
         if "truth" in parts:
             truth = self._events(parts["truth"], test)
         elif labels is not None:
@@ -72,11 +83,10 @@ class Folder(Dataset):
                 f"{parts['test']} has no labels. Add a column named label, or list its "
                 f"anomalies by start and end in {name}.truth.csv."
             )
-        if "train" not in parts:
+        if train is None:
             return Signal(self.name, name, test, truth)
 
-        train, labels = io.read_labelled(parts["train"], self._reading)
-        anomalous = np.zeros(len(train), dtype=bool) if labels is None else labels != 0
+        anomalous = np.zeros(len(train), dtype=bool) if train_labels is None else train_labels != 0
         # One list may cover both parts. Where their times overlap, it is the test part's.
         if train.times.dtype == test.times.dtype and train.times.max() < test.times.min():
             anomalous |= labels_of(train.times, truth) != 0
@@ -95,6 +105,16 @@ class Folder(Dataset):
                     raise InputError("It names channels, so each of its rows must be an anomaly.")
                 events["channels"] = [_causes(cell, test) for cell in cells.convert_dtypes()]
         return events.sort_values("start", ignore_index=True)
+
+
+def _without_mark(series: Series) -> tuple[Bools, Series]:
+    """Which rows are marked for training, and the series without that column."""
+    column = series.channels.index(TRAINING_MARK)
+    marked = series.values[:, column] > 0
+    if marked.all():
+        raise ValueError(f"every row is marked {TRAINING_MARK}, so none is left to score")
+    channels = series.channels[:column] + series.channels[column + 1 :]
+    return marked, replace(series, values=np.delete(series.values, column, 1), channels=channels)
 
 
 def _causes(cell: Any, test: Series) -> tuple[str, ...]:

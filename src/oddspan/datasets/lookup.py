@@ -25,12 +25,21 @@ _ORIONBENCH = {
     "realTraffic": "orionbench:NabTraffic",
     "realTweets": "orionbench:NabTweets",
 }
+_OPERATIONS = {
+    "aiops": "field:Aiops",
+    "wsd": "field:Wsd",
+    "ms_cloud": "field:MsCloud",
+    "jumpstarter": "field:JumpStarter",
+    "skab": "field:Skab",
+    "tep": "field:Tep",
+}
 _DEMO = {
     "demo-single": "synthetic.suite:SingleChannel",
     "demo-multi": "synthetic.suite:ManyChannels",
 }
 _BUILTIN = {
     **_DEMO,
+    **_OPERATIONS,
     **_ORIONBENCH,
     "TSB-AD-U": "tsb_ad:Univariate",
     "TSB-AD-M": "tsb_ad:Multivariate",
@@ -43,9 +52,11 @@ _BUILTIN = {
 }
 
 DEMO = tuple(_DEMO)
+OPERATIONS = tuple(_OPERATIONS)
 ORIONBENCH = tuple(_ORIONBENCH)
 _COLLECTIONS = {
     "demo": DEMO,
+    "operations": OPERATIONS,
     "orionbench": ORIONBENCH,
     "nasa": ORIONBENCH[:2],
     "yahoo": ORIONBENCH[3:7],

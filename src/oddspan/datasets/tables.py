@@ -13,6 +13,9 @@ from oddspan.core.events import spans_to_times, typed_ranges
 from oddspan.core.series import Series
 from oddspan.core.types import Floats, Ints
 
+TRAINING_MARK = "is_train"
+"""The column that marks the training rows of a file that holds both parts."""
+
 
 def read_columns(path: Path, types: dict[str, pa.DataType]) -> pa.Table:
     """The named columns of a CSV file."""

@@ -1,22 +1,20 @@
 """Bringing datasets into the data folder. No file that is already there is replaced."""
 
-import csv
-import tempfile
+import re
+import shutil
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from importlib.resources import files
 from pathlib import Path
+
+import requests
+from filelock import FileLock
 
 from oddspan.core.errors import InputError, counted, unknown_name
 from oddspan.core.files import replacing
-from oddspan.core.progress import progress
-from oddspan.datasets.fetching.origins import ORIGINS, Origin
-from oddspan.datasets.fetching.transfer import (
-    DownloadError,
-    blob_id,
-    download,
-    open_session,
-    unpack,
-)
+from oddspan.datasets.fetching import github
+from oddspan.datasets.fetching.origins import EXATHLON, ORIGINS, Archive, Repository
+from oddspan.datasets.fetching.transfer import Downloader
+from oddspan.datasets.fetching.unpacking import unpacked
 from oddspan.datasets.lookup import expand, find
 
 # Without 7 and 8, which the benchmark leaves out.
@@ -27,17 +25,25 @@ def fetch(
     names: Sequence[str], data_dir: Path, say: Callable[[str], None], apps: Sequence[str] = ()
 ) -> None:
     """Download what is missing of datasets or collections. ``apps`` picks from Exathlon."""
+    by_origin = defaultdict(list)
     for name in _fetchable(names, data_dir, apps, say):
-        origin = ORIGINS[name]
-        say(f"{name}: by {origin.credit}. Licence: {origin.licence}.")
-        if origin.members is None:
-            parts = (apps or _APPLICATIONS) if name == "exathlon" else [name]
-            count = _fetch_files(name, origin, parts, data_dir, say)
-        elif len((dataset := find(name, data_dir)).files()) == dataset.size:
-            count = 0
-        else:
-            count = _fetch_archive(name, origin, origin.members, data_dir)
-        say(f"{name}: {counted(count, 'new file')} in {data_dir / origin.folder}")
+        by_origin[ORIGINS[name]].append(name)
+    partial = data_dir / ".partial"
+    partial.mkdir(parents=True, exist_ok=True)
+    # Two commands must not append to one unfinished download.
+    with FileLock(partial / "lock"), requests.Session() as session:
+        downloader = Downloader(session, partial, say)
+        for origin, datasets in by_origin.items():
+            title, folder = ", ".join(datasets), data_dir / origin.folder
+            say(f"{title}: by {origin.credit}. Licence: {origin.licence}.")
+            if isinstance(origin, Repository):
+                parts = (apps or _APPLICATIONS) if origin is EXATHLON else datasets
+                count = _fetch_files(downloader, origin, parts, folder)
+            elif len((dataset := find(datasets[0], data_dir)).files()) == dataset.size:
+                count = 0
+            else:
+                count = _fetch_archive(downloader, origin, folder)
+            say(f"{title}: {counted(count, 'new file')} in {folder}")
 
 
 def _fetchable(
@@ -57,51 +63,41 @@ def _fetchable(
         wanted += [member for member in members if member in ORIGINS]
     if apps and "exathlon" not in wanted:
         raise InputError("Only exathlon is fetched by application.")
-    known = {row["part"] for row in _manifest(ORIGINS["exathlon"])} - {""}
+    known = {row["part"] for row in github.manifest(EXATHLON)} - {""}
     for app in apps:
         if app not in known:
             raise unknown_name("application", app, known)
     return list(dict.fromkeys(wanted))
 
 
-def _manifest(origin: Origin) -> list[dict[str, str]]:
-    listing = files(__package__) / "manifests" / f"{origin.folder}.csv"
-    return list(csv.DictReader(listing.read_text("ascii").splitlines()))
-
-
 def _fetch_files(
-    name: str, origin: Origin, parts: Sequence[str], data_dir: Path, say: Callable[[str], None]
+    downloader: Downloader, origin: Repository, parts: Sequence[str], folder: Path
 ) -> int:
-    missing = []
-    for row in _manifest(origin):
-        if not row["part"] or row["part"] in parts:
-            target = data_dir / origin.folder / row["path"]
-            if not target.exists():
-                missing.append((f"{origin.address}/{row['path']}", target, row["blob_id"]))
-            elif row["blob_id"] and blob_id(target) != row["blob_id"]:
-                say(f"{target} differs from the published file. Remove it to have it fetched.")
-
-    with open_session() as session, progress(name, len(missing)) as advance:
-        for address, target, expected in missing:
-            with replacing(target) as partial:
-                download(session, address, partial, advance)
-                if expected and blob_id(partial) != expected:
-                    raise DownloadError(f"{address} has the wrong checksum, and was not kept.")
+    missing = {}
+    for path, expected in github.list_files(downloader, origin, parts).items():
+        if not (target := folder / path).exists():
+            missing[path] = expected
+        elif github.blob_id(target) != expected:
+            downloader.say(
+                f"{target} differs from the published file. Remove it to have it fetched."
+            )
+    for path, file in github.download_files(downloader, origin, missing):
+        _move(file, folder / path)
     return len(missing)
 
 
-def _fetch_archive(name: str, origin: Origin, members: str, data_dir: Path) -> int:
-    data_dir.mkdir(parents=True, exist_ok=True)
-    folder = data_dir / origin.folder
-    # Beside the dataset's folder: on the same disk, but where no loader looks.
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=data_dir) as temporary:
-        archive, unpacked = Path(temporary, "archive.zip"), Path(temporary, "files")
-        with open_session() as session, progress(name, 1) as advance:
-            download(session, origin.address, archive, advance)
-        unpacked.mkdir()
-        unpack(archive, members, unpacked, origin.address)
-        folder.mkdir(parents=True, exist_ok=True)
-        new = [path for path in unpacked.iterdir() if not (folder / path.name).exists()]
-        for path in new:
-            path.rename(folder / path.name)
+def _fetch_archive(downloader: Downloader, origin: Archive, folder: Path) -> int:
+    def name_of(member: str) -> str | None:
+        return match[1] if (match := re.fullmatch(origin.members, member)) else None
+
+    with unpacked(downloader, origin.address, name_of) as files:
+        new = [name for name in files if not (folder / name).exists()]
+        for name in new:
+            _move(files[name], folder / name)
     return len(new)
+
+
+def _move(file: Path, target: Path) -> None:
+    # A dataset's folder may be a link to another disk, where a move is a copy.
+    with replacing(target) as temporary:
+        shutil.move(file, temporary)

@@ -1,63 +1,101 @@
-"""Getting one file or archive, whole or not at all, and within a size limit."""
+"""Downloading one address whole: it resumes, waits for a busy server, and has a size limit."""
 
 import hashlib
-import re
-import shutil
-import zipfile
-import zlib
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
 import requests
-from requests.adapters import HTTPAdapter, Retry
 
 from oddspan.core.errors import OddspanError
+from oddspan.core.progress import progress
 
 # The largest archive, TSB-AD-M, is about 0.5 GB.
 DOWNLOAD_LIMIT = 2 << 30
-UNPACKED_LIMIT = 16 << 30
-_MEMBER_LIMIT = 10_000
-_PATIENCE_S = 30
+_TIMEOUT_S = 30
+_LONGEST_WAIT_S = 3600
+_BUSY = (429, 500, 502, 503, 504)
+_TRIES_WHEN_BUSY = 10
 
 
 class DownloadError(OddspanError):
     """A download failed or is not what was expected."""
 
 
-def open_session() -> requests.Session:
-    """A session that tries again when a server is busy."""
-    session = requests.Session()
-    retry = Retry(total=3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
-    session.mount("https://", HTTPAdapter(max_retries=retry))
-    return session
+@dataclass(frozen=True)
+class Downloader:
+    session: requests.Session
+    folder: Path
+    """Where downloads lie until they are whole and checked."""
+    say: Callable[[str], None]
+
+    @contextmanager
+    def get(self, address: str) -> Iterator[Path]:
+        """A file with what ``address`` holds. It may be joined from two tries, so check it."""
+        file = self.folder / hashlib.sha256(address.encode()).hexdigest()[:16]
+        try:
+            self._complete(address, file)
+        except requests.RequestException as error:
+            raise DownloadError(
+                f"Cannot download {address}: {_reason(error)}. "
+                "What has arrived is kept, and the same command goes on from there."
+            ) from error
+        try:
+            yield file
+        finally:
+            file.unlink(missing_ok=True)
+
+    def _complete(self, address: str, file: Path) -> None:
+        refusals, most = 0, _size(file)
+        while True:
+            try:
+                return self._append_rest(address, file)
+            except requests.HTTPError as error:
+                refusals += 1
+                asked = error.response.headers.get("Retry-After", "")
+                wait = int(asked) if asked.isdecimal() else 2**refusals
+                gives_up = refusals == _TRIES_WHEN_BUSY or wait > _LONGEST_WAIT_S
+                if gives_up or error.response.status_code not in _BUSY:
+                    raise
+                self.say(f"Trying again in {wait:,} s: {_reason(error)}.")
+                time.sleep(wait)
+            except requests.RequestException:
+                # A broken connection is tried again for as long as each try gets further.
+                if _size(file) <= most:
+                    raise
+                most = _size(file)
+
+    def _append_rest(self, address: str, file: Path) -> None:
+        # Lengths and ranges count the bytes as sent, so those must not be compressed.
+        headers = {"Accept-Encoding": "identity"}
+        if held := _size(file):
+            headers["Range"] = f"bytes={held}-"
+        with self.session.get(address, headers=headers, stream=True, timeout=_TIMEOUT_S) as reply:
+            if held and reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return
+            reply.raise_for_status()
+            held *= reply.status_code == HTTPStatus.PARTIAL_CONTENT
+            # urllib3 raises if fewer bytes come than this.
+            announced = reply.raw.length_remaining
+            expected = held + (announced or 0)
+            with (
+                file.open("ab" if held else "wb") as written,
+                progress(address.rpartition("/")[2], announced) as advance,
+            ):
+                for block in reply.iter_content(1 << 16):
+                    advance(written.write(block))
+                    if max(written.tell(), expected) > DOWNLOAD_LIMIT:
+                        break
+        if max(_size(file), expected) > DOWNLOAD_LIMIT:
+            file.unlink()
+            raise DownloadError(f"{address} is over the limit of {DOWNLOAD_LIMIT:,} bytes.")
 
 
-def download(
-    session: requests.Session, address: str, target: Path, advance: Callable[[float], None]
-) -> None:
-    """Write what ``address`` holds to ``target``, advancing by shares that add up to 1."""
-    too_large = DownloadError(f"{address} is over the limit of {DOWNLOAD_LIMIT:,} bytes.")
-    try:
-        with session.get(address, stream=True, timeout=_PATIENCE_S) as response:
-            response.raise_for_status()
-            announced = response.raw.length_remaining or 0
-            if announced > DOWNLOAD_LIMIT:
-                raise too_large
-            shown = 0.0
-            with target.open("wb") as file:
-                for block in response.iter_content(1 << 18):
-                    if file.tell() + len(block) > DOWNLOAD_LIMIT:
-                        raise too_large
-                    file.write(block)
-                    share = response.raw.tell() / announced if announced else 0.0
-                    advance(share - shown)
-                    shown = share
-            advance(1 - shown)
-    except requests.RequestException as error:
-        raise DownloadError(
-            f"Cannot download {address}: {_reason(error)}. "
-            "Finished files are kept, and the same command goes on from them."
-        ) from error
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.exists() else 0
 
 
 def _reason(error: requests.RequestException) -> str:
@@ -67,35 +105,3 @@ def _reason(error: requests.RequestException) -> str:
     while deeper := cause.__cause__ or cause.__context__:
         cause = deeper
     return f"the connection failed ({cause})"
-
-
-def blob_id(path: Path) -> str:
-    """The id that git gives to a file's content."""
-    prefix = b"blob %d\0" % path.stat().st_size
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.sha1(prefix)).hexdigest()
-
-
-def unpack(archive: Path, members: str, folder: Path, address: str) -> None:
-    """Unpack the matching members, each under its bare name, so that none can leave ``folder``."""
-    try:
-        with zipfile.ZipFile(archive) as zipped:
-            wanted = {
-                match[1]: member
-                for member in zipped.infolist()
-                if (match := re.fullmatch(members, member.filename))
-            }
-            if not wanted:
-                raise DownloadError(f"{address} holds none of the dataset's files.")
-            # zipfile never gives more bytes than a member declares.
-            size = sum(member.file_size for member in wanted.values())
-            if size > UNPACKED_LIMIT or len(wanted) > _MEMBER_LIMIT:
-                raise DownloadError(
-                    f"{address} unpacks to over {UNPACKED_LIMIT:,} bytes "
-                    f"or {_MEMBER_LIMIT:,} files, which is the limit."
-                )
-            for name, member in wanted.items():
-                with zipped.open(member) as packed, (folder / name).open("wb") as file:
-                    shutil.copyfileobj(packed, file)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise DownloadError(f"{address} is not a sound zip archive: {error}.") from error
