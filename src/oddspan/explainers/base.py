@@ -139,6 +139,11 @@ class Explainer(Component, ABC):
 
     seed: NonNegativeInt = 0
 
+    @property
+    def most_causes(self) -> int:
+        """If above 0, a detector's own evidence explains its events, by up to so many channels."""
+        return 0
+
     @abstractmethod
     def explain(self, anomaly: Anomaly) -> Explanation:
         """Explain one range. Changes no state."""

@@ -8,11 +8,35 @@ from oddspan.core.types import Floats
 
 _DIGITS = 3
 _MOST_DIGITS = 15
+_TIMES = 10
+"""From this ratio on, "12 times" reads better than "1100% above"."""
 
 
 def numbers(*values: float) -> list[str]:
     """Each value to three significant digits, or to as many more as tell it from the others."""
     return [_written(value, _digits_apart(value, values)) for value in values]
+
+
+def channel_name(name: str) -> str:
+    """A channel's name in a sentence, where a bare number would pass for a reading."""
+    return f"column {name}" if name.isdecimal() else name
+
+
+def compared(observed: float, expected: float, noise: float) -> tuple[str, str]:
+    """The observed value, and its size against the expected: "51% below the expected 1,520".
+
+    A share is given only of an expected value that stands clear of zero by its ``noise``.
+    """
+    value, wanted = numbers(observed, expected)
+    if value == wanted:
+        return value, "where it was expected to vary"
+    side = "above" if observed > expected else "below"
+    ratio = observed / expected if expected > max(noise / 2, 0) else -1.0
+    if ratio >= _TIMES:
+        return value, f"{_written(ratio, 2)} times {side} the expected {wanted}"
+    if ratio >= 0 and abs(ratio - 1) >= 0.01:
+        return value, f"{abs(ratio - 1):.0%} {side} the expected {wanted}"
+    return value, f"{_written(abs(observed - expected), _DIGITS)} {side} the expected {wanted}"
 
 
 def exact(value: float) -> str:

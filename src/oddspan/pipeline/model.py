@@ -3,24 +3,38 @@
 import copy
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from oddspan.core.errors import InputError, counted
-from oddspan.core.events import span_peaks, spans_of, spans_to_times
 from oddspan.core.series import Series
-from oddspan.core.types import Bools, Floats, Spans
+from oddspan.core.types import Floats
 from oddspan.detectors import DETECTORS, Detector
 from oddspan.detectors.each_channel import EachChannel
-from oddspan.explainers import Explanation
-from oddspan.explainers.events import CONTEXT_ROWS, explain_events
+from oddspan.detectors.evidence import ExpectingDetector
+from oddspan.events.builder import EventBuilder
+from oddspan.events.expectation import Expectation, Retrended
+from oddspan.events.filters import Filters
+from oddspan.events.table import event_table
+from oddspan.explainers.events import CONTEXT_ROWS
 from oddspan.io import ReadOptions, read_series
 from oddspan.pipeline.parts import DetectorChoice, build_parts
-from oddspan.pipeline.result import Result, with_explanations
-from oddspan.pipeline.scoring import Scored, checked_scores, hold_out, require_rows, score_segments
+from oddspan.pipeline.result import Result
+from oddspan.pipeline.scoring import (
+    Scored,
+    Segment,
+    checked_scores,
+    examine,
+    hold_out,
+    learn,
+    require_rows,
+)
+from oddspan.prepare.calendar import segment_clocks
 from oddspan.prepare.feed import feed_whole
-from oddspan.prepare.grid import Grid, in_order
+from oddspan.prepare.grid import Grid
 from oddspan.thresholds import Threshold
 
 REFERENCE_CELLS = 2_000_000
@@ -43,8 +57,6 @@ class Model:
     def __init__(self, /, detector: DetectorChoice = "auto", **settings: Any) -> None:
         self.parts = build_parts(detector, settings)
         self.name = DETECTORS.name_of(type(self.parts.detector))
-        self.calibrates = self.parts.threshold.calibrated
-        """Whether fitting sets training rows aside, to score them for a threshold rule."""
         self.fitted: Detector | None = None
         self.channels: tuple[str, ...] = ()
         self.step_seconds: float | None = None
@@ -52,59 +64,111 @@ class Model:
         self.reference: Floats | None = None
         self.notes: tuple[str, ...] = ()
 
-    def fit(self, training: Sequence[Series]) -> Self:
-        """Learn from one or more series of mostly normal rows."""
-        if not training:
+    @property
+    def calibrates(self) -> bool:
+        """Whether fitting sets training rows aside, to score them for the threshold rule."""
+        return self.parts.threshold.calibrated
+
+    @property
+    def expects(self) -> bool:
+        """Whether the detector gives evidence. Its flags then need more than its scores."""
+        return isinstance(self.parts.detector, ExpectingDetector)
+
+    def fit(self, train: Sequence[Series] = (), data: Series | None = None) -> Self:
+        """Learn from series of mostly normal rows. With none, get ready to detect in ``data``.
+
+        A causal detector then warms up on the rows that it scores, one with an expectation learns
+        as it examines them, and any other is fitted on ``data``.
+        """
+        sources = list(train) or ([] if data is None else [data])
+        if not sources:
             raise InputError("Fitting needs at least one training series.")
-        self._fit(training)
-        last = training[-1].select(self.channels)
-        kept = min(CONTEXT_ROWS, max(REFERENCE_CELLS // len(self.channels), 100))
-        self.reference = last.values[np.argsort(last.times, kind="stable")[-kept:]]
+        self.channels = sources[0].channels
+        self.step_seconds, self.held_out, self.reference, self.notes = None, None, None, ()
+        self.parts.filters.fit(sources[0].times)
+        if not train and self.parts.detector.causal:
+            if self.calibrates:
+                raise InputError(
+                    f"{self.name} with the threshold rule {type(self.parts.threshold).__name__} "
+                    "needs a training part, since calibrating on the scored rows would look ahead."
+                )
+            self._learn([])
+            return self
+
+        sources = [self.parts.filters.blanked(one.select(self.channels)) for one in sources]
+        if all(np.isnan(series.values).all() for series in sources):
+            lacking = "missing or ignored" if self.parts.filters.ignore else "missing"
+            raise InputError(f"There is nothing to learn from: every reading is {lacking}.")
+        self.parts.preparation.fit(sources)
+        if not train and self.expects and not self.calibrates:
+            self._learn([])
+            return self
+        segments, notes = self._training_segments(sources)
+        self._learn(segments)
+        if train:
+            kept = min(CONTEXT_ROWS, max(REFERENCE_CELLS // len(self.channels), 100))
+            last = sources[-1]
+            self.reference = last.values[np.argsort(last.times, kind="stable")[-kept:]]
+            self.notes = notes
         return self
 
     def fit_on(self, data: Series, train: Sequence[Series] = ()) -> Self:
-        """Get ready to detect in ``data``: fit on ``train`` if there is any, else on the data."""
-        if train:
-            return self.fit(train)
-        if self.parts.detector.causal:
-            return self.fit_empty(data.channels)
-        self._fit([data])
-        self.reference, self.notes = None, ()
-        return self
+        return self.fit(train, data)
 
     def fit_empty(self, channels: tuple[str, ...]) -> Self:
-        """Start a causal detector with no training part: it warms up on the rows that it scores."""
-        if self.calibrates:
-            raise InputError(
-                f"{self.name} with the threshold rule {type(self.parts.threshold).__name__} needs "
-                "a training part, since calibrating on the scored rows would look ahead."
-            )
-        self.channels = channels
-        self.fitted = self.new_detector()
-        self.fitted.fit([])
-        return self
+        return self.fit(data=Series(np.empty((0, len(channels))), channels, pd.RangeIndex(0)))
 
-    def detect(self, data: Any, **reading: Any) -> Result:
-        """Find and explain the events in a path, frame or array. Channels are matched by name."""
+    def with_filters(self, **filters: Any) -> Self:
+        """The same model with other values of ``direction``, ``min_duration`` and so on."""
+        model = copy.copy(self)
+        model.parts = replace(self.parts, filters=self.parts.filters.with_settings(filters))
+        return model
+
+    def detect(self, data: Any, **options: Any) -> Result:
+        """Find and explain the events in a path, frame or array. Channels are matched by name.
+
+        Keywords are the reader's options, or filters that replace the model's own.
+        """
         self.fitted_detector()
-        return self.flag(self.score(read_series(data, ReadOptions.of(reading), self.channels)))
+        filters = {name: options.pop(name) for name in Filters.setting_types() if name in options}
+        model = self.with_filters(**filters) if filters else self
+        return model.flag(model.score(read_series(data, ReadOptions.of(options), self.channels)))
 
     def score(self, series: Series) -> Scored:
         """The first half of ``detect``: scores on the series' time grid."""
         series = series.select(self.channels)
-        notes = self.notes + series.notes
-        grid, segments = self._prepare(series)
+        detector, min_rows = self.fitted_detector(), self.parts.detector.min_rows
+        self.parts.filters.fit(series.times)
+        grid, segments = self._prepare(self.parts.filters.blanked(series))
         self._check_step(grid, "The data")
-        require_rows(self.name, self.parts.detector.min_rows, segments)
-        scores = score_segments(self.scorer, self.parts.detector.min_rows, segments)
+        require_rows(self.name, min_rows, segments)
+        scores, evidence = np.full(grid.size, np.nan), []
+        for (start, stop), segment in zip(grid.segments, segments, strict=True):
+            found = None
+            if len(segment) >= min_rows:
+                scores[start:stop], found = examine(self.name, detector, segment)
+            if found is not None and self.parts.preparation.detrend:
+                readings = grid.place(self.parts.filters.blanked(series).values)[start:stop]
+                found = Retrended(found, readings, segment.values)
+            evidence.append(found)
+        notes = self.notes + series.notes
         if skipped := int(np.isnan(scores).sum()):
             notes += (f"Left {counted(skipped, 'time step')} unscored, cut off by a long gap.",)
-        return Scored(series, grid, scores, tuple(dict.fromkeys(notes + grid.notes)))
+        notes = tuple(dict.fromkeys(notes + grid.notes))
+        expectation = Expectation(grid, tuple(evidence)) if any(evidence) else None
+        return Scored(series, grid, scores, notes, self.held_out, expectation)
 
-    def flag(self, scored: Scored, threshold: Threshold | None = None) -> Result:
-        """The second half of ``detect``. Another ``threshold`` rule needs no new fit."""
+    def flag(self, scored: Scored, threshold: Threshold | None = None, name: str = "") -> Result:
+        """The second half of ``detect``. Another ``threshold`` rule needs no new fit.
+
+        ``name`` tells the series of a group apart in their events' ids.
+        """
         series, grid, scores = scored.series, scored.grid, scored.scores
-        rule = self.parts.threshold if threshold is None else self._calibrate(threshold)
+        filters = self.parts.filters
+        rule = self.parts.threshold
+        if threshold is not None:
+            held_out = self.held_out if scored.held_out is None else scored.held_out
+            rule = _calibrated(threshold, held_out)
         flags, line = np.zeros(grid.size, dtype=bool), np.full(grid.size, np.nan)
         for start, stop in grid.segments:
             if not np.isnan(scores[start]):
@@ -112,19 +176,31 @@ class Model:
                 line[start:stop] = rule.line(scores[start:stop])
         scores = np.where(np.isnan(scores), np.nanmin(scores), scores)
 
-        spans = _event_rows(flags, grid)
-        events = spans_to_times(series.times[grid.order], spans)
-        events["score"] = span_peaks(scores[grid.slots], spans)
-        explanations = self._explain(in_order(series.values, grid.order), spans)
+        builder = EventBuilder(
+            filters.blanked(series),
+            grid,
+            scored.expectation,
+            filters,
+            self.parts.explainer,
+            name,
+            self.reference,
+            self.scorer,
+        )
+        wanted = ~filters.ignored(series.times)[grid.order]
+        events, kept = builder.build(flags[grid.slots] & wanted, scores[grid.slots])
+        row_flags = np.empty(len(series), dtype=bool)
+        row_flags[grid.order] = kept
         return Result(
-            with_explanations(events, explanations),
+            event_table(events, series.times),
             grid.by_row(scores),
-            grid.by_row(flags),
+            row_flags,
             grid.by_row(line),
-            tuple(explanations),
+            tuple(event.why for event in events if event.why),
             series,
             self.name,
             scored.notes,
+            scored.expectation,
+            builder.patterns,
         )
 
     def scorer(self, values: Floats) -> Floats:
@@ -153,12 +229,9 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model: {self.name} on {counted(len(self.channels), 'channel')}>"
 
-    def _fit(self, training: Sequence[Series]) -> None:
-        self.channels, self.step_seconds = training[0].channels, None
-        training = [series.select(self.channels) for series in training]
-        if all(np.isnan(series.values).all() for series in training):
-            raise InputError("There is nothing to learn from: every reading is missing.")
-        self.parts.preparation.fit(training)
+    def _training_segments(
+        self, training: Sequence[Series]
+    ) -> tuple[list[Segment], tuple[str, ...]]:
         segments, notes = [], []
         for series in training:
             grid, pieces = self._prepare(series)
@@ -166,36 +239,31 @@ class Model:
             self.step_seconds = self.step_seconds or grid.seconds
             segments += pieces
             notes += [f"Training data: {note}" for note in series.notes + grid.notes]
-        self.notes = tuple(dict.fromkeys(notes))
-
         min_rows = self.parts.detector.min_rows
         require_rows(self.name, min_rows, segments)
-        scrap_rows = min(max(map(len, segments)) // 100, SCRAP_ROWS)
-        segments = [segment for segment in segments if len(segment) >= max(min_rows, scrap_rows)]
-        set_aside: list[Floats] = []
-        if self.calibrates:
-            segments, set_aside = hold_out(self.name, min_rows, segments)
-        self.fitted = self.new_detector()
-        self.fitted.fit(segments)
-        if set_aside:
-            self.held_out = np.concatenate([self.scorer(segment) for segment in set_aside])
-        self.parts.threshold = self._calibrate(self.parts.threshold)
+        fewest = max(min_rows, min(max(map(len, segments)) // 100, SCRAP_ROWS))
+        return [one for one in segments if len(one) >= fewest], tuple(dict.fromkeys(notes))
 
-    def _prepare(self, series: Series) -> tuple[Grid, list[Floats]]:
+    def _learn(self, segments: list[Segment]) -> None:
+        set_aside: list[Segment] = []
+        if self.calibrates:
+            segments, set_aside = hold_out(self.name, self.parts.detector.min_rows, segments)
+        self.fitted = detector = self.new_detector()
+        learn(detector, segments)
+        if set_aside:
+            held_out = [examine(self.name, detector, segment)[0] for segment in set_aside]
+            self.held_out = np.concatenate(held_out)
+        self.parts.threshold = _calibrated(self.parts.threshold, self.held_out)
+
+    def _prepare(self, series: Series) -> tuple[Grid, list[Segment]]:
         detector = self.parts.detector
         if detector.causal:
             grid, values = feed_whole(series, detector.takes_missing)
-            return grid, [values]
-        return self.parts.preparation.segments(series, detector.takes_missing)
-
-    def _calibrate(self, rule: Threshold) -> Threshold:
-        if not rule.calibrated:
-            return rule
-        if self.held_out is None:
-            raise InputError(f"{type(rule).__name__} needs held-out scores; this fit kept none.")
-        rule = copy.deepcopy(rule)
-        rule.fit(self.held_out)
-        return rule
+            pieces = [values]
+        else:
+            grid, pieces = self.parts.preparation.segments(series, detector.takes_missing)
+        clocks = segment_clocks(series.times, grid) if self.expects else [None] * len(pieces)
+        return grid, [Segment(*pair) for pair in zip(pieces, clocks, strict=True)]
 
     def _check_step(self, grid: Grid, subject: str) -> None:
         if not (grid.seconds and self.step_seconds):
@@ -208,15 +276,12 @@ class Model:
                 "to the same step."
             )
 
-    def _explain(self, values: Floats, spans: Spans) -> list[Explanation]:
-        explainer = self.parts.explainer
-        if explainer is None:
-            return []
-        return explain_events(explainer, values, spans, self.channels, self.reference, self.scorer)
 
-
-def _event_rows(flags: Bools, grid: Grid) -> Spans:
-    """Runs of flagged rows in time order. No run crosses from one segment into the next."""
-    row_flags = flags[grid.slots]
-    edges = np.searchsorted(grid.slots, grid.segments)
-    return np.concatenate([start + spans_of(row_flags[start:stop]) for start, stop in edges])
+def _calibrated(rule: Threshold, held_out: Floats | None) -> Threshold:
+    if not rule.calibrated:
+        return rule
+    if held_out is None:
+        raise InputError(f"{type(rule).__name__} needs held-out scores; this fit kept none.")
+    rule = copy.deepcopy(rule)
+    rule.fit(held_out)
+    return rule

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 from oddspan.core.component import Component
 from oddspan.core.errors import InputError, unknown_name
 from oddspan.detectors import DETECTORS, Detector
+from oddspan.events.filters import Filters
 from oddspan.explainers import EXPLAINERS, Explainer
 from oddspan.io import ReadOptions
 from oddspan.prepare.preparation import Preparation
@@ -24,6 +25,7 @@ class Parts:
     threshold: Threshold
     preparation: Preparation
     explainer: Explainer | None
+    filters: Filters
 
 
 def build_parts(detector_choice: DetectorChoice, settings: Mapping[str, Any]) -> Parts:
@@ -40,7 +42,7 @@ def build_parts(detector_choice: DetectorChoice, settings: Mapping[str, Any]) ->
     explainer = None
     if explainer_choice not in (None, "none"):
         explainer = _build("explainer", EXPLAINERS.make(explainer_choice), unused)
-    parts = Parts(detector, threshold, preparation, explainer)
+    parts = Parts(detector, threshold, preparation, explainer, _build("filters", Filters(), unused))
 
     for name in unused:
         valid = ["threshold", "explainer", *vars(ReadOptions())]

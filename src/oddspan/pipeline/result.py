@@ -1,7 +1,6 @@
 """What detection gives back."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,31 +8,12 @@ import pandas as pd
 
 from oddspan.core.errors import counted
 from oddspan.core.files import spare_data
-from oddspan.core.series import Series
-from oddspan.core.types import Bools, Floats
+from oddspan.events.detection import Detection
 from oddspan.explainers import Explanation
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """Events in the data's own time, and a score and a flag for each input row, in input order."""
-
-    events: pd.DataFrame
-    """``start`` and ``end`` (both included), ``score``, ``channels`` and ``explanation``."""
-    scores: Floats
-    flags: Bools
-    threshold: Floats
-    """For each row, the score at which an event opens."""
-    explanations: tuple[Explanation, ...]
-    """One for each event, unless explanations were turned off."""
-    series: Series
-    detector: str
-    notes: tuple[str, ...]
-    """What was skipped, repaired or assumed on the way."""
-
-    def rows(self) -> pd.DataFrame:
-        """The ``time``, ``score`` and ``flag`` of each input row."""
-        return pd.DataFrame({"time": self.series.times, "score": self.scores, "flag": self.flags})
+class Result(Detection):
+    """A detection that can draw itself."""
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A Matplotlib figure of the series, its events and its scores, saved if given a path."""

@@ -32,6 +32,8 @@ def model_state(model: Model) -> State:
         "threshold": _described(THRESHOLDS, parts.threshold),
         "explainer": parts.explainer and _described(EXPLAINERS, parts.explainer),
         "preparation": parts.preparation.settings,
+        "filters": parts.filters.settings,
+        "filters_state": parts.filters.state(),
         "detector_state": model.fitted and model.fitted.state(),
         "threshold_state": parts.threshold.state(),
         "preparation_state": parts.preparation.state(),
@@ -46,7 +48,9 @@ def restored_model(state: Mapping[str, Any], own_classes: tuple[type, ...] = ())
         threshold=_rebuilt(THRESHOLDS, state["threshold"], own_classes),
         explainer=state["explainer"] and _rebuilt(EXPLAINERS, state["explainer"], own_classes),
         **{f"preparation.{name}": value for name, value in state["preparation"].items()},
+        **{f"filters.{name}": value for name, value in state.get("filters", {}).items()},
     )
+    model.parts.filters.restore(state.get("filters_state", {}))
     for name in _LEARNED:
         setattr(model, name, state[name])
     model.parts.threshold.restore(state["threshold_state"])

@@ -1,6 +1,6 @@
 """Handing segments to a detector, and checking what comes back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,10 @@ import numpy as np
 from oddspan.core.errors import InputError, OddspanError
 from oddspan.core.series import Series
 from oddspan.core.types import Floats
+from oddspan.detectors import Detector
+from oddspan.detectors.evidence import Evidence, ExpectingDetector
+from oddspan.events.expectation import Expectation
+from oddspan.prepare.calendar import Clock
 from oddspan.prepare.grid import Grid
 
 HELD_OUT_SHARE = 0.15
@@ -22,9 +26,26 @@ class Scored:
     grid: Grid
     scores: Floats
     notes: tuple[str, ...] = ()
+    held_out: Floats | None = None
+    """The scores of training rows that the fit set aside, to calibrate a threshold rule."""
+    expectation: Expectation | None = None
 
 
-def require_rows(detector: str, min_rows: int, segments: Sequence[Floats]) -> None:
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """Consecutive slots as a detector gets them, with their clock if it reads one."""
+
+    values: Floats
+    clock: Clock | None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> "Segment":
+        return Segment(self.values[rows], self.clock and self.clock[rows])
+
+
+def require_rows(detector: str, min_rows: int, segments: Sequence[Segment]) -> None:
     """Raise unless some segment is long enough for the detector."""
     longest = max(len(segment) for segment in segments)
     if longest < min_rows:
@@ -35,21 +56,26 @@ def require_rows(detector: str, min_rows: int, segments: Sequence[Floats]) -> No
         )
 
 
-def score_segments(
-    scorer: Callable[[Floats], Floats], min_rows: int, segments: Sequence[Floats]
-) -> Floats:
-    """The segments' scores end to end, with NaN for those that are too short."""
-    return np.concatenate(
-        [
-            scorer(segment) if len(segment) >= min_rows else np.full(len(segment), np.nan)
-            for segment in segments
-        ]
-    )
+def learn(detector: Detector, segments: Sequence[Segment]) -> None:
+    """Fit a detector, with the clocks if it reads them."""
+    values = [segment.values for segment in segments]
+    if isinstance(detector, ExpectingDetector):
+        detector.learn(values, [segment.clock for segment in segments])
+    else:
+        detector.fit(values)
+
+
+def examine(name: str, detector: Detector, segment: Segment) -> tuple[Floats, Evidence | None]:
+    """A fitted detector's scores for one segment, and its evidence if it gives any."""
+    if isinstance(detector, ExpectingDetector):
+        evidence = detector.examine(segment.values, segment.clock)
+        return checked_scores(name, evidence.scores, len(segment)), evidence
+    return checked_scores(name, detector.score(segment.values), len(segment)), None
 
 
 def hold_out(
-    detector: str, min_rows: int, segments: Sequence[Floats]
-) -> tuple[list[Floats], list[Floats]]:
+    detector: str, min_rows: int, segments: Sequence[Segment]
+) -> tuple[list[Segment], list[Segment]]:
     """Split off the end of each segment: what is left to fit on, and what to calibrate on."""
     fitting, set_aside = [], []
     for segment in segments:

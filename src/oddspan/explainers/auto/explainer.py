@@ -43,6 +43,10 @@ class Auto(Explainer):
 
     most_channels: PositiveInt = 3
 
+    @property
+    def most_causes(self) -> int:
+        return self.most_channels
+
     def explain(self, anomaly: Anomaly) -> Explanation:
         scene = Scene.of(anomaly)
         ranking = rank(scene)

@@ -1,0 +1,1 @@
+"""From flags to events: filters, gaps, ids and the event table, for files and streams alike."""

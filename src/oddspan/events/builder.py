@@ -1,0 +1,179 @@
+"""From a series' flags to its events."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.events import flags_of, spans_of
+from oddspan.core.series import Series
+from oddspan.core.ticks import ticks_of
+from oddspan.core.types import Bools, Floats, Ints
+from oddspan.detectors.evidence import Evidence
+from oddspan.events.expectation import Expectation
+from oddspan.events.filters import Filters
+from oddspan.events.table import Event, event_id
+from oddspan.explainers import Anomaly, Explainer, Explanation
+from oddspan.explainers.base import Scorer
+from oddspan.explainers.causes import Cause, causes_against, causes_in, channels_at_fault
+from oddspan.explainers.events import anomalies_of
+from oddspan.explainers.moments import Moments
+from oddspan.explainers.sentences import explain_causes
+from oddspan.prepare.grid import Grid, in_order
+
+NEARBY_ROWS = 128
+"""Without an expectation, an event is measured against this many normal rows before it."""
+
+MOST_CAUSES = 8
+"""The channels at fault that the filters look through for one that the user cares about."""
+
+
+def describe(
+    channels: tuple[str, ...],
+    readings: Floats,
+    moments: Moments,
+    filters: Filters,
+    explainer: Explainer | None,
+    evidence: tuple[Evidence, slice] | None = None,
+    anomaly: Anomaly | None = None,
+    normal: Floats | None = None,
+) -> tuple[Cause, Explanation | None] | None:
+    """An event's first cause and its explanation, or None if its direction or size is unwanted.
+
+    ``evidence`` comes with the event's rows in it. Without it, ``normal`` rows say what was
+    expected. ``anomaly`` is needed where ``needs_context`` says so.
+    """
+    why = None
+    if explainer is not None and anomaly is not None:
+        why = explainer.explain(anomaly)
+    blamed = [column for column in why.columns if column not in why.yardsticks] if why else []
+    if evidence is None:
+        assert normal is not None
+        causes = filters.wanted(causes_against(normal, readings, blamed))
+        return (causes[0], why) if causes else None
+
+    scores = evidence[0].channel_scores(evidence[1])
+    weights, raised = channels_at_fault(scores)
+    most = explainer.most_causes if explainer else 1
+    selective = filters.direction != "both" or filters.min_change
+    columns = blamed or raised[: max(most, MOST_CAUSES if selective else 1)]
+    causes = filters.wanted(causes_in(*evidence, readings, scores, columns))
+    if causes and explainer is not None and why is None:
+        why = explain_causes(channels, weights, causes[:most], moments)
+    return (causes[0], why) if causes else None
+
+
+def needs_context(explainer: Explainer | None, has_evidence: bool) -> bool:
+    """Whether the explainer compares an event with the rows around it."""
+    return explainer is not None and not (has_evidence and explainer.most_causes)
+
+
+@dataclass(eq=False)
+class EventBuilder:
+    """Builds the events of one series, whose ignored rows are blank. Rows count in time order."""
+
+    series: Series
+    grid: Grid
+    expectation: Expectation | None
+    filters: Filters
+    explainer: Explainer | None
+    name: str = ""
+    reference: Floats | None = None
+    scorer: Scorer | None = None
+    patterns: dict[str, pd.Series] = field(default_factory=dict)
+
+    def build(self, flags: Bools, scores: Floats) -> tuple[list[Event], Bools]:
+        """From flags and scores by row: the wanted events, and the flags of those alone."""
+        if not flags.any():
+            return [], flags
+        edges = np.searchsorted(self.grid.slots, self.grid.segments)
+        spans = np.concatenate([start + spans_of(flags[start:stop]) for start, stop in edges])
+        normal = np.flatnonzero(~flags)
+        anomalies = None
+        if needs_context(self.explainer, self.expectation is not None):
+            anomalies = anomalies_of(
+                self._rows, spans, self.series.channels, self.reference, self.scorer
+            )
+        events, kept = [], []
+        for start, stop in spans.tolist():
+            anomaly = next(anomalies) if anomalies else None
+            if self._lasts(start, stop) and (found := self._describe(start, stop, anomaly, normal)):
+                start, stop = self._wanted_rows(start, stop, found[0])
+                if self._lasts(start, stop):
+                    kept.append((start, stop))
+                    events.append(self._event(start, stop, scores[start:stop].max(), *found))
+        return events, flags_of(np.array(kept, dtype=np.int64).reshape(-1, 2), len(flags))
+
+    def _lasts(self, start: int, stop: int) -> bool:
+        slots, at = self.grid.slots, self._moments.at
+        seconds = at[stop - 1] - at[start] + self._moments.step
+        return self.filters.lasts(int(slots[stop - 1] - slots[start]) + 1, seconds)
+
+    def _describe(
+        self, start: int, stop: int, anomaly: Anomaly | None, normal: Ints
+    ) -> tuple[Cause, Explanation | None] | None:
+        slots = self.grid.slots[start:stop]
+        first, last = int(slots[0]), int(slots[-1])
+        at = np.interp(np.arange(first, last + 1), slots, self._moments.at[start:stop])
+        evidence = nearby = None
+        if self.expectation is None:
+            place = max(int(normal.searchsorted(start)) - NEARBY_ROWS, 0)
+            nearby = self._rows[normal[place : place + NEARBY_ROWS]]
+        else:
+            segment = int(self.grid.segments[:, 1].searchsorted(first, side="right"))
+            found, origin = self.expectation.segments[segment], int(self.grid.segments[segment, 0])
+            assert found is not None
+            evidence = found, slice(first - origin, last + 1 - origin)
+        return describe(
+            self.series.channels,
+            self._slots[first : last + 1],
+            replace(self._moments, at=at),
+            self.filters,
+            self.explainer,
+            evidence,
+            anomaly,
+            nearby,
+        )
+
+    def _wanted_rows(self, start: int, stop: int, cause: Cause) -> tuple[int, int]:
+        """With a ``direction``, an event that goes both ways shrinks to the wanted part."""
+        slots = self.grid.slots[start:stop]
+        read = np.flatnonzero(~np.isnan(cause.readings[slots - slots[0]]))
+        if self.filters.direction == "both" or not len(read):
+            return start, stop
+        return start + int(read[0]), start + int(read[-1]) + 1
+
+    def _event(
+        self, start: int, stop: int, score: float, cause: Cause, why: Explanation | None
+    ) -> Event:
+        first, last = self._ticks[[start, stop - 1]].tolist()
+        key = event_id(self.name, self.series.channels, first)
+        if self.expectation and cause.scorer in ("pattern", "relation"):
+            slots = self.grid.slots[start:stop]
+            self.patterns[key] = pd.Series(
+                cause.band.expected[slots - slots[0]],
+                index=self._times[start:stop],
+                name=self.series.channels[cause.column],
+            )
+        return Event.of(first, last, float(score), why, key, cause)
+
+    @cached_property
+    def _times(self) -> pd.Index:
+        return self.series.times[self.grid.order]
+
+    @cached_property
+    def _ticks(self) -> Ints | Floats:
+        return ticks_of(self._times)
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return Moments.of(self._times)
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return in_order(self.series.values, self.grid.order)
+
+    @cached_property
+    def _slots(self) -> Floats:
+        return self.grid.place(self.series.values)

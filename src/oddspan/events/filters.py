@@ -1,0 +1,191 @@
+"""The settings that say which events matter: direction, duration, size and times to ignore."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from oddspan import io
+from oddspan.core.component import Component, PositiveInt
+from oddspan.core.errors import InputError
+from oddspan.core.series import Series
+from oddspan.core.ticks import ticks_of
+from oddspan.core.types import Bools
+from oddspan.events.schedule import in_windows, weekly_windows
+from oddspan.explainers.causes import Cause
+from oddspan.prepare.calendar import wall_seconds
+
+
+class Filters(Component):
+    """Drops the events that a user does not want. They work with every detector."""
+
+    direction: Literal["up", "down", "both"] = "both"
+    """Keep only the events above, or below, the expected value."""
+
+    min_duration: PositiveInt | str | None = None
+    """Rows, or a time such as ``10min``."""
+
+    min_change: float | str | None = None
+    """In the data's units, or a share of the expected value such as ``20%``."""
+
+    ignore: Any = None
+    """A table or file of ranges, a weekly window such as ``Sun 02:00-03:00``, or a list."""
+
+    def __init__(self, **settings: Any) -> None:
+        if isinstance(span := settings.get("min_duration"), timedelta | np.timedelta64):
+            settings["min_duration"] = f"{pd.Timedelta(span).total_seconds():f}s"
+        elif isinstance(span, str) and span.strip().isdecimal():
+            settings["min_duration"] = int(span)
+        if settings.get("ignore") is not None:
+            settings["ignore"] = list(_plain_items(settings["ignore"])) or None
+        super().__init__(**settings)
+        self._least_seconds = _seconds(self.min_duration)
+        self._least_change, self._least_share = _change(self.min_change)
+        texts = [item for item in self.ignore or () if isinstance(item, str)]
+        self._windows = [window for text in texts for window in weekly_windows(text) or ()]
+        self.ranges_: list[list[float]] | None = None
+
+    def fit(self, times: pd.Index) -> None:
+        """Check the settings against this kind of time, and read the ranges to ignore, once."""
+        if (self._least_seconds or self._windows) and wall_seconds(times[:1000]) is None:
+            name, advice = ("ignore", "ranges") if self._windows else ("min_duration", "rows")
+            raise InputError(
+                f"The setting {name} names a time, but the data's times are not dates or epoch "
+                f"times. Give it as {advice}."
+            )
+        if self.ranges_ is None:
+            tables = [io.read_events(table, times) for table in self._tables()]
+            edges = [[ticks_of(pd.Index(table[edge])) for edge in _EDGES] for table in tables]
+            self.ranges_ = sorted(pair for part in edges for pair in np.transpose(part).tolist())
+
+    def ignored(self, times: pd.Index) -> Bools:
+        """Which rows are neither flagged nor learned."""
+        ignored = np.zeros(len(times), dtype=bool)
+        if self.ignore is None or not len(times):
+            return ignored
+        self.fit(times)
+        if self._windows and (seconds := wall_seconds(times)) is not None:
+            ignored = in_windows(seconds, self._windows)
+        if self.ranges_:
+            ticks, (starts, ends) = ticks_of(times), np.transpose(self.ranges_)
+            latest = starts.searchsorted(ticks, side="right") - 1
+            ignored |= (latest >= 0) & (ticks <= np.maximum.accumulate(ends)[latest])
+        return ignored
+
+    def blanked(self, series: Series) -> Series:
+        """The series with no reading in its ignored rows."""
+        ignored = self.ignored(series.times)
+        if not ignored.any():
+            return series
+        return replace(series, values=np.where(ignored[:, None], np.nan, series.values))
+
+    def lasts(self, rows: int, seconds: float) -> bool:
+        """Whether an event is long enough. Its ``seconds`` include its last row's step."""
+        if isinstance(self.min_duration, int):
+            return rows >= self.min_duration
+        # Jitter in the times must not make two five-minute rows shorter than ten minutes.
+        return seconds + 0.1 * seconds / rows >= self._least_seconds
+
+    def wanted(self, causes: Iterable[Cause]) -> list[Cause]:
+        """The causes that go the right way and far enough. With none, the event is dropped."""
+        if self.direction != "both":
+            causes = filter(None, [cause.towards(self.direction) for cause in causes])
+        return [cause for cause in causes if self.large(cause.observed, cause.expected)]
+
+    def large(self, observed: float, expected: float) -> bool:
+        """Whether a change is large enough. A missing reading has no size, so it always is."""
+        least = max(self._least_change, self._least_share * abs(expected))
+        return not abs(observed - expected) < least
+
+    def _tables(self) -> list[Any]:
+        items = self.ignore or ()
+        tables = [item for item in items if isinstance(item, str) and not weekly_windows(item)]
+        tables += [pd.DataFrame(item) for item in items if isinstance(item, dict)]
+        pairs = [item for item in items if isinstance(item, list)]
+        return tables + ([pd.DataFrame(pairs, columns=list(_EDGES))] if pairs else [])
+
+
+_EDGES = ("start", "end")
+
+
+def _plain_items(ignore: Any) -> Iterator[Any]:
+    """JSON values, so that a model can hold them: texts, ``[start, end]`` pairs and tables."""
+    if isinstance(ignore, str | os.PathLike):
+        text = os.fspath(ignore)
+        if Path(text).expanduser().is_file() or weekly_windows(text):
+            yield text
+        elif len(edges := text.split("..")) == 2 and all(edge[-1:].isalnum() for edge in edges):
+            yield [edge.strip() for edge in edges]
+        else:
+            raise InputError(
+                f"The setting ignore cannot be {text!r}: there is no such file, and it is neither "
+                "a weekly window such as 'Sun 02:00-03:00' nor a range written START..END."
+            )
+    elif hasattr(ignore, "columns") or isinstance(ignore, Mapping):
+        names = ignore.columns if hasattr(ignore, "columns") else ignore
+        yield {
+            str(name): [_plain(cell) for cell in _cells(ignore[name])]
+            for name in names
+            if name not in ("kind", "channels", "explanation")
+        }
+    elif not isinstance(ignore, Iterable):
+        raise InputError(f"The setting ignore cannot be {ignore!r}: give ranges, or a window.")
+    elif len(items := list(ignore)) == 2 and all(map(_is_time, items)):
+        yield [_plain(edge) for edge in items]
+    else:
+        for item in items:
+            yield from _plain_items(item)
+
+
+def _cells(column: Any) -> Iterable[Any]:
+    return column if isinstance(column, Iterable) and not isinstance(column, str) else [column]
+
+
+def _is_time(item: Any) -> bool:
+    if isinstance(item, str):
+        return not (weekly_windows(item) or ".." in item or Path(item).expanduser().is_file())
+    return not isinstance(item, Iterable | os.PathLike)
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, np.number | np.bool_) and not isinstance(cell, np.timedelta64):
+        return cell.item()
+    if cell is None or cell is pd.NaT or cell is pd.NA:
+        return None
+    return cell if isinstance(cell, str | int | float) else str(cell)
+
+
+def _seconds(duration: int | str | None) -> float:
+    if not isinstance(duration, str):
+        return 0.0
+    try:
+        seconds = pd.Timedelta(duration.replace("d", "D", duration[-1:] == "d")).total_seconds()
+    except ValueError:
+        seconds = math.nan
+    if not (seconds > 0 and any(letter.isalpha() or letter == ":" for letter in duration)):
+        raise InputError(
+            f"The setting min_duration cannot be {duration!r}: it should be a number of rows, "
+            "or a time such as 10min."
+        )
+    return seconds
+
+
+def _change(change: float | str | None) -> tuple[float, float]:
+    """The least change in the data's units, and as a share."""
+    text = str(change or 0).strip()
+    try:
+        size = float(text.removesuffix("%"))
+    except ValueError:
+        size = math.nan
+    if not 0 <= size < math.inf:
+        raise InputError(
+            f"The setting min_change cannot be {change!r}: it should be a positive number, "
+            "or a share such as 20%."
+        )
+    return (0.0, size / 100) if text.endswith("%") else (size, 0.0)

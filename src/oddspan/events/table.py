@@ -1,0 +1,88 @@
+"""An event, its id, and the table of events that users get."""
+
+import functools
+import hashlib
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.ticks import times_of
+from oddspan.explainers import Explanation
+from oddspan.explainers.causes import Cause, Direction, Kind
+
+
+class Event(NamedTuple):
+    """One row of the table. ``start`` and ``end`` are ticks, and both are included."""
+
+    start: float
+    end: float
+    score: float
+    why: Explanation | None
+    id: str
+    kind: Kind
+    direction: Direction = "other"
+    observed: float = math.nan
+    expected: float = math.nan
+
+    @classmethod
+    def of(
+        cls, start: float, end: float, score: float, why: Explanation | None, id: str, cause: Cause
+    ) -> "Event":
+        """The event whose first channel at fault is ``cause``."""
+        return cls(
+            start, end, score, why, id, cause.kind, cause.direction, cause.observed, cause.expected
+        )
+
+
+def event_id(series: str, channels: Sequence[str], onset: float, source: str = "") -> str:
+    """Sixteen hex digits from the series' name, its channels and the tick at which it began.
+
+    ``source`` tells apart events that may begin together, such as a gap and a spike.
+    """
+    tick = int(onset) if onset == int(onset) else float(onset)
+    text = repr((series, sorted(channels), tick, source))
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def event_table(events: Sequence[Event], like: pd.Index) -> pd.DataFrame:
+    """The events as a frame, in the kind of time of ``like``."""
+    # Most series have no event, and building a frame takes longer than copying one.
+    return _table(events, like) if events else _no_events(like.dtype).copy()
+
+
+def _table(events: Sequence[Event], like: pd.Index) -> pd.DataFrame:
+    def texts(field: str) -> Any:
+        return pd.array([str(getattr(event, field) or "") for event in events], dtype=_TEXT)
+
+    def floats(field: str) -> Any:
+        return np.array([getattr(event, field) for event in events], dtype=np.float64)
+
+    channels = np.empty(len(events), dtype=object)
+    for place, event in enumerate(events):
+        channels[place] = event.why.blamed if event.why else []
+    columns = {
+        "start": _times([event.start for event in events], like),
+        "end": _times([event.end for event in events], like),
+        "score": floats("score"),
+        "channels": channels,
+        "explanation": texts("why"),
+        **{field: texts(field) for field in ("id", "kind", "direction")},
+        **{field: floats(field) for field in ("observed", "expected")},
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _times(ticks: list[float], like: pd.Index) -> pd.Index:
+    times = times_of(ticks, like)
+    return times.as_unit(like.unit) if hasattr(like, "unit") else times.astype(like.dtype)
+
+
+_TEXT = pd.Series([], dtype=str).dtype
+
+
+@functools.lru_cache
+def _no_events(time_type: Any) -> pd.DataFrame:
+    return _table((), pd.Index([], dtype=time_type))
