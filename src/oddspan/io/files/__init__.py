@@ -1,0 +1,1 @@
+"""Whole files, in each format."""

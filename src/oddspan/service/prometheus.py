@@ -1,0 +1,168 @@
+"""Range queries to Prometheus' HTTP API, in pages that it and this process can hold."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from oddspan.core.errors import InputError
+from oddspan.core.text import clipped
+from oddspan.io import limits
+from oddspan.io.files.monitoring import Answer, is_prometheus, prometheus_answer
+from oddspan.service.endpoint import Endpoint, ServerError, pauses
+
+MOST_POINTS = 11_000
+"""Prometheus refuses a query for more points of one series."""
+PAGE_SAMPLES = 500_000
+"""Parsed JSON takes about 200 bytes a sample."""
+QUERY_SECONDS = 130
+"""Prometheus itself gives up after two minutes, by default."""
+LONGEST_GET = 2000
+FIRST_RETRIES, LATER_RETRIES = 3, 8
+"""A wrong address is reported in seconds. A server that has answered gets a minute to restart."""
+
+_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SECONDS["y"] = 365 * _SECONDS["d"]
+_PART = rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(_SECONDS)})"
+_DEFAULT_STEPS = (60_000, 300_000, 900_000, 3_600_000)
+_DEFAULT_POINTS = 10_000
+
+
+def milliseconds(duration: str, option: str) -> int:
+    """A duration as Prometheus writes it, such as ``1h30m``, or a number of seconds."""
+    text = re.sub(r"^[\d.]+$", r"\g<0>s", duration.strip())
+    if not re.fullmatch(f"(?:{_PART})+", text):
+        raise InputError(f"{option} takes a time such as 30s, 5m or 14d, not {duration!r}.")
+    return round(1000 * sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_PART, text)))
+
+
+def step_of(duration: str) -> int:
+    """The milliseconds that ``--step`` names."""
+    if (step := milliseconds(duration, "--step")) < 1:
+        raise InputError("--step must be longer than 0.")
+    return step
+
+
+def moment(text: str, option: str, now: int) -> int:
+    """Milliseconds since 1970 of a date, in UTC unless it has an offset, or of a while ago."""
+    if re.fullmatch(r"\d{10}(\.\d+)?", text):
+        return round(1000 * float(text))
+    if not re.match(r"\d{4}-", text):
+        return max(now - milliseconds(text, option), 0)
+    try:
+        return round(1000 * pd.to_datetime(text, utc=True, format="ISO8601").timestamp())
+    except ValueError:
+        raise InputError(f"{option} takes a date such as 2026-03-01T12:00, not {text!r}.") from None
+
+
+def shown(time: int) -> str:
+    """Milliseconds since 1970, for a message."""
+    return f"{pd.Timestamp(time, unit='ms'):%Y-%m-%d %H:%M:%S} UTC"
+
+
+@dataclass(frozen=True)
+class Page:
+    """The samples up to and including the millisecond ``end``."""
+
+    answer: Answer
+    end: int
+
+
+class Prometheus:
+    """One query to one server."""
+
+    def __init__(self, url: str, query: str, token_file: Path | None = None) -> None:
+        self.endpoint, self.query = Endpoint("Prometheus", url, token_file), query
+        self._retries = FIRST_RETRIES
+        self._most_points = MOST_POINTS
+        self._series = 0
+
+    def read(self, since: str, until: str | None = None, step: str | None = None) -> Answer:
+        """All samples of a stretch of time. The default step gives at most 10,000 of a series."""
+        now = round(1000 * time.time())
+        start = moment(since, "--since", now)
+        # Prometheus answers for the near future too, by repeating the last sample.
+        end = min(moment(until, "--until", now), now) if until else now
+        fitting = (ms for ms in _DEFAULT_STEPS if end - start <= ms * _DEFAULT_POINTS)
+        every = step_of(step) if step else next(fitting, _DEFAULT_STEPS[-1])
+        if end - start < every:
+            raise InputError("--since must lie at least one --step before --until, or before now.")
+        limits.check_shape((end - start) // every * len(self.current(end).labels) or 1, 1)
+        answers, samples = [], 0
+        for page in self.pages(start, end, every):
+            answers.append(page.answer)
+            samples += len(page.answer.values)
+            limits.check_shape(samples, 1)
+        answer = Answer.joined(answers)
+        if not samples:
+            raise InputError(" ".join([self.nothing_found(start, end), *answer.notes]))
+        return answer
+
+    def nothing_found(self, start: int, end: int) -> str:
+        """The message for an empty answer."""
+        return (
+            f"{self.endpoint.name} has no samples of {clipped(self.query)} "
+            f"from {shown(start)} to {shown(end)}."
+        )
+
+    def current(self, time: int) -> Answer:
+        """The series at one moment. Their number sets the size of the pages that follow."""
+        return self._range(time, time, 1000)
+
+    def pages(self, start: int, end: int, step: int, patient: bool = True) -> Iterator[Page]:
+        """The samples at each multiple of ``step``, so that overlapping reads agree."""
+        start, end = -(-start // step) * step, end // step * step
+        if (points := (end - start) // step) > limits.MAX_ROWS // 10:
+            raise InputError(f"That is {points:,} points a series. Use a longer --step.")
+        while start <= end:
+            points = max(min(self._most_points, PAGE_SAMPLES // max(self._series, 1)), 1)
+            last = min(start + (points - 1) * step, end)
+            try:
+                answer = self._range(start, last, step, patient)
+            except ServerError as error:
+                if last == start or not re.search("too many samples|timed out", str(error)):
+                    raise
+                self._most_points = ((last - start) // step + 1) // 2
+                continue
+            yield Page(answer, last)
+            start = last + step
+
+    def _range(self, start: int, end: int, step: int, patient: bool = True) -> Answer:
+        form = {"query": self.query, "start": start / 1000, "end": end / 1000, "step": step / 1000}
+        waits = pauses()
+        for _ in range(self._retries if patient else 0):
+            try:
+                return self._ask(form)
+            except ServerError as error:
+                # A query that timed out would do so again, and is asked in smaller pages.
+                if not error.may_pass or re.search("timed out|in time", str(error)):
+                    raise
+                time.sleep(max(next(waits), error.retry_after))
+        return self._ask(form)
+
+    def _ask(self, form: dict[str, str | float]) -> Answer:
+        path = "/api/v1/query_range"
+        if len(self.query) > LONGEST_GET:
+            response = self.endpoint.request("POST", path, QUERY_SECONDS, data=form)
+        else:
+            response = self.endpoint.request("GET", path, QUERY_SECONDS, params=form)
+        try:
+            content = response.json()
+        except ValueError:
+            content = None
+        if not is_prometheus(content):
+            raise ServerError(
+                f"{self.endpoint.name} did not answer as Prometheus does. "
+                "Check the address: it may lead to a login page, or lack a path.",
+                response.status_code,
+            )
+        try:
+            answer = prometheus_answer(content)
+        except InputError as error:
+            raise ServerError(self.endpoint.without_secrets(str(error)), 200) from None
+        answer.notes = list(map(self.endpoint.without_secrets, answer.notes))
+        self._retries, self._series = LATER_RETRIES, max(self._series, len(answer.labels))
+        return answer
