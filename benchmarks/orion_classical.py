@@ -1,9 +1,22 @@
-"""Time the classical parts beside Orion 0.7.1's, in CPU seconds on one thread.
+r"""Time the classical parts beside Orion 0.7.1's, in CPU seconds on one thread.
 
     python benchmarks/orion_classical.py ORION/bin/python [--parts arima dtw] [--rows 5000]
 
 Both sides first run on a small signal, so neither imports nor compilation are counted. For the two
 pipelines, the time is fit plus detect, and ours includes its explanations.
+
+Orion needs an environment of its own. It is installed without the dependencies that these
+pipelines never use, and sed stops it from checking for them:
+
+    python3.11 -m venv ORION
+    ORION/bin/pip install --no-deps orion-ml==0.7.1 ml-stars==0.2.3 ncps
+    ORION/bin/pip install tensorflow-cpu==2.14.1 'numpy<2' 'pandas<3' 'numba<0.60' \
+      'mlblocks>=0.6.2,<0.7' 'scikit-learn<1.8' 'scipy<1.14' 'tabulate<0.9' 'pyts<0.14' \
+      'xlsxwriter<1.4' tqdm 'stumpy>=1.7,<1.11' 'protobuf<4' 'statsmodels<0.15'
+    ORION/bin/pip install torch 'numpy<2'   # only for anomaly_transformer
+    ORION/bin/pip install 'setuptools<81'
+    sed -i -E '/^Requires-Dist: (tensorflow|torch|s3fs|azure-|xgboost|ncps)/d' \
+      ORION/lib/python3.11/site-packages/{orion_ml,ml_stars}-*.dist-info/METADATA
 """
 
 import argparse

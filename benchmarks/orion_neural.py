@@ -2,7 +2,7 @@
 
     python benchmarks/orion_neural.py PEER/bin/python [--pipelines aer vae] [--signals short]
 
-PEER is an environment with Orion, TensorFlow and PyTorch. NAB must be in the data folder.
+orion_classical.py says how to install PEER. NAB must be in the data folder.
 
 Both sides fit and detect with the same network and epochs, in a fresh process, after their
 imports. With few epochs, Orion's fixed costs (building graphs, bucketing) flatter us. So the last
