@@ -81,3 +81,11 @@ def test_a_sealed_text_is_replaced_until_someone_edits_it(tmp_path):
         assert is_spared(path)
     path.write_bytes(written.replace(b"\n", b"\r\n"))
     assert not is_spared(path)
+
+
+@pytest.mark.parametrize("channels", [0, 1, 3000])
+def test_scores_are_known_with_the_bands_of_any_number_of_channels(tmp_path, channels):
+    names = [f'"a, {n} {edge}"' for n in range(channels) for edge in ("expected", "lower", "upper")]
+    lines = ["host", "time", "score", "flag", *names], ["a", "1", "0.5", "False", *"0" * len(names)]
+    (path := tmp_path / "scores.csv").write_text("".join(",".join(line) + "\n" for line in lines))
+    assert not is_spared(path)

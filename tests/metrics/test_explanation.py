@@ -98,7 +98,38 @@ def test_an_unexplained_instance_is_counted_and_leaves_the_others_paired():
     assert scores["channels"].tolist() == ["", "b", "b"]
     assert scores["ed1_f1"].tolist()[1:] == [1, 1]
     overall = scoring.summarise_instances(scores).iloc[-1]
-    assert overall[["explained", "ed2_f1", "ed2_concordance"]].tolist() == [2 / 3, 0.5, 1]
+    assert overall[["explained", "ed1_f1", "ed2_f1"]].tolist() == [2 / 3, 2 / 3, 1 / 3]
+    assert scores["ed2_concordance"].tolist() == [4, 1, 1]
+
+
+@pytest.mark.parametrize("refusal", [{"columns": (), "rule": None}, {"rule": None}])
+def test_no_figure_gains_by_refusing_the_hard_anomalies(refusal):
+    class Picky(EXPLAINERS.get("tree")):
+        def explain(self, anomaly):
+            why = super().explain(anomaly)
+            return why if anomaly.rows.max() > 10 else replace(why, **refusal)
+
+    ranges = [(40 + 60 * n, 60 + 60 * n, 1 + n // 3) for n in range(6)]
+    values = np.random.default_rng(0).normal(size=(400, 4))
+    for start, stop, kind in ranges:
+        values[start:stop, 0] += {1: 20, 2: 1}[kind]
+    instances = scoring.instances_of("trace", values, labelled(400, ranges), "abcd")
+    honest, picky = (
+        scoring.summarise_instances(scoring.score_instances(explainer, instances)).iloc[-1]
+        for explainer in (EXPLAINERS.get("tree")(), Picky())
+    )
+    for level in "ed1", "ed2":
+        assert all(picky[f"{level}_{p}"] < honest[f"{level}_{p}"] for p in ("recall", "f1"))
+    for name in "conciseness", "ed1_stability", "ed1_entropy", "ed2_concordance", "ed2_entropy":
+        assert picky[name] >= honest[name]
+
+
+def test_false_alarms_stay_out_of_the_overall_figures():
+    ranges = [(40, 60, 1), (100, 120, 1), (160, 180, 99), (240, 260, 99)]
+    instances = shifted_trace(ranges, [0, 0, 1, 2])
+    table = scoring.summarise_instances(scoring.score_instances(EXPLAINERS.make("tree"), instances))
+    assert table["ed2_f1"].tolist() == [1, 0, 1]
+    assert table["anomalies"].tolist() == [2, 2, 2]
 
 
 def test_overall_ed2_weighs_types_equally():

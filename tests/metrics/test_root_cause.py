@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import ndcg_score
 
+from oddspan.explainers.chance import Chance
 from oddspan.explainers.peak import Peak
 from oddspan.metrics.root_cause import hit_rate, ndcg, score_incidents
 
@@ -32,3 +33,19 @@ def test_each_incident_gets_one_ranking():
     scores = score_incidents(Peak(), values, spans, [["b"], ["a"]], "abc")
     assert scores["channels"].tolist() == ["b", "c"]
     assert scores["hit_rate_100"].tolist() == scores["ndcg_100"].tolist() == [1, 0]
+
+
+def test_ties_earn_the_mean_over_their_orders():
+    weights = np.array([3.0, 1, 1, 1, 0, 0])
+    relevant = [[name in "bcf" for name in "abcdef"]]
+    assert ndcg("abcdef", "bcf", 1, weights) == pytest.approx(ndcg_score(relevant, [weights], k=3))
+    for ranking in "abcdef", "fedcba":
+        assert hit_rate(ranking, "ab", 1, np.zeros(6)) == pytest.approx(1 / 3)
+
+
+def test_the_random_explainer_scores_the_chance_level():
+    values = np.random.default_rng(0).normal(size=(1000, 8))
+    spans = np.arange(1000).reshape(-1, 2)
+    scores = score_incidents(Chance(), values, spans, [["a", "b"]] * len(spans), "abcdefgh")
+    assert set(scores["chance"]) == {0.25}
+    assert scores["hit_rate_100"].mean() == pytest.approx(0.25, abs=0.04)

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddspan.core.errors import InputError, listed
 from oddspan.io import ReadOptions
-from oddspan.metrics import catalog
+from oddspan.metrics import catalog, own
 from oddspan.metrics.case import Case
 from oddspan.metrics.inputs import TIMES_HINT, read_case
 
@@ -25,7 +25,7 @@ def evaluate(
     labels: Any,
     flags: Any = None,
     scores: Any = None,
-    metrics: Iterable[str] | None = None,
+    metrics: Iterable[str | own.OwnMetric] | None = None,
     buffer: int = 100,
     *,
     times: Any = None,
@@ -38,24 +38,33 @@ def evaluate(
     pairs, with both ends included. ``flags`` may also be a ``Result``. ``times`` are the rows'
     times, which join events to rows. ``buffer`` is the largest tolerance of VUS, in rows.
     ``by_type`` adds range metrics for each anomaly type, under names such as ``ad2_recall:3``.
+    A metric may also be a function of ``labels`` and ``flags`` or ``scores``, or its address.
     """
-    names = None if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
-    catalog.check_metric_names(names or ())
+    asked = [] if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
+    names = [metric for metric in asked if isinstance(metric, str)]
+    catalog.check_metric_names(names)
     case = read_case(labels, flags, scores, times, read)
-    if names is None:
+    if metrics is None:
         names = _default_names(case)
-    if case.times is None and (blind := _NEED_ROWS.intersection(names)):
-        raise InputError(
-            f"Two event tables are not enough for {listed(sorted(blind))}. {TIMES_HINT}"
-        )
+    functions = {_name_of(metric): metric for metric in asked if not isinstance(metric, str)}
+    blind = [name for name in names if name in _NEED_ROWS or name not in catalog.NAMES]
+    if case.times is None and (blind := [*blind, *functions]):
+        raise InputError(f"Two event tables are not enough for {listed(blind)}. {TIMES_HINT}")
 
     figures = catalog.compute(names, case, buffer)
+    figures |= {name: own.call(function, name, case) for name, function in functions.items()}
     if by_type:
         typed = [name for name in names if name in catalog.BY_TYPE]
         for kind in np.unique(case.typed[1]).tolist():
             each = catalog.compute(typed, case, kind=kind)
             figures |= {f"{name}:{kind}": value for name, value in each.items()}
     return figures
+
+
+def _name_of(function: own.OwnMetric) -> str:
+    if not callable(function):
+        raise InputError(f"A metric is a name or a function, not {function!r}.")
+    return getattr(function, "__name__", repr(function))
 
 
 def _default_names(case: Case) -> list[str]:

@@ -10,11 +10,11 @@ import pandas as pd
 
 from oddspan.bench.analysis import anomaly_types, explainer_tables, leaderboard
 from oddspan.bench.analysis.columns import detection_table
-from oddspan.bench.execution.explanation import FALSE_ALARM
 from oddspan.bench.planning.suites import SUITES
 from oddspan.bench.storage.previews import Picture
 from oddspan.bench.storage.reader import Reader
 from oddspan.core.errors import InputError, counted, listed
+from oddspan.metrics.explanation import FALSE_ALARM
 
 
 class Run:

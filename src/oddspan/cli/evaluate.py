@@ -33,7 +33,8 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="A table with a score for each row.")
     ] = None,
     metrics: Annotated[
-        str | None, typer.Option(metavar="A,B", help="The metrics. By default, the common ones.")
+        str | None,
+        typer.Option(metavar="A,B", help="Names, or module:function. By default, the common ones."),
     ] = None,
     buffer: Annotated[int, typer.Option(metavar="ROWS", help="VUS's largest tolerance.")] = 100,
     by_type: Annotated[

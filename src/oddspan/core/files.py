@@ -21,6 +21,7 @@ SEAL = f"{MARK}, checksum ________"
 """For a comment or a note in a text. ``write_sealed`` fills it in."""
 
 _END_BYTES = 2**16
+_LONGEST_START = 2**24
 _SEALED = re.compile(rf"{MARK}, checksum ([0-9a-f]{{8}})".encode())
 _OWN_STARTS = re.compile(
     "|".join(
@@ -28,7 +29,7 @@ _OWN_STARTS = re.compile(
             r"<!doctype html>\s(<\w+.*>\s)*<title>[^<]* · oddspan</title>",
             rf"\x89PNG(?s:.{{,400}})Creator\x00{MARK}",
             rf"<\?xml(?s:.{{,1000}})<dc:title>{MARK}</dc:title>",
-            r"(.*,)?time,score,flag\n.*,(True|False)\n",
+            r'(.*,)?time,score,flag(,.*upper"?)?\n.*,(True|False)[,\n]',
             # Leaderboards that were exported before tables had a seal.
             r"(rank|dataset),(detector|explainer),.*,failure_rate,seconds,notes\n",
             r"\| (# \| Detector|Dataset \| (Detector|Explainer)) \|.* Failed \| Time \|\n"
@@ -121,7 +122,7 @@ def _is_ours(content: mmap.mmap) -> bool:
         text = content[:].replace(b"\r\n", b"\n")
         *_, seal = _SEALED.finditer(text)
         return seal[1] == _checksum(text[: seal.start()] + text[seal.end() :])
-    return _OWN_STARTS.match(head) is not None
+    return _OWN_STARTS.match(content, 0, _LONGEST_START) is not None
 
 
 def _checksum(text: bytes) -> bytes:

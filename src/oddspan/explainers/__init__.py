@@ -10,6 +10,7 @@ _BUILTIN = {
     "macrobase": "macrobase:MacroBase",
     "tree": "tree:Tree",
     "lime": "lime:Lime",
+    "random": "chance:Chance",
 }
 
 EXPLAINERS: Registry[Explainer] = Registry(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from oddspan.core.errors import InputError, unknown_name
+from oddspan.metrics import own
 from oddspan.metrics.affiliation import affiliation_f1, best_affiliation_f1
 from oddspan.metrics.areas import curve_areas, volumes
 from oddspan.metrics.case import Case
@@ -45,10 +46,10 @@ LARGEST_BUFFER = 10_000
 
 
 def check_metric_names(names: Iterable[str]) -> None:
-    """Raise for the first name that is not a metric."""
+    """Raise for the first name that is neither a built-in metric nor a user's own."""
     for name in names:
-        if name not in NAMES:
-            raise unknown_name("metric", name, NAMES)
+        if name not in NAMES and not own.own_metric(name):
+            raise unknown_name("metric", name, [*NAMES, *own.installed()])
 
 
 def with_companions(names: Iterable[str]) -> list[str]:
@@ -77,6 +78,8 @@ def compute(
             values[name] = read_metric(name, sums, kind)
         elif name == "affiliation_f1":
             values[name] = affiliation_f1(case.anomalies, case.predicted, case.rows)
+        elif name not in NAMES and (function := own.own_metric(name)):
+            values[name] = own.call(function, name, case)
         elif name not in values:
             values |= _of_scores(name, case, int(buffer), kind)
     return {name: values[name] for name in names}

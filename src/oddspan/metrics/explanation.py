@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,13 @@ _ACCURACY = ("precision", "recall", "f1")
 _ED1 = ["ed1_entropy", "ed1_stability", *(f"ed1_{name}" for name in _ACCURACY)]
 _ED2 = ["ed2_entropy", "ed2_concordance", *(f"ed2_{name}" for name in _ACCURACY)]
 
-FIGURES = ("conciseness", *_ED1, *_ED2, "seconds")
-"""The columns that are averaged over explained anomalies."""
+_OF_RULES = [f"{level}_{name}" for level in ("ed1", "ed2") for name in _ACCURACY]
+
+FIGURES = ("conciseness", *_ED1, *_ED2, "chance", "seconds")
+"""The columns that are averaged over usable anomalies."""
+
+FALSE_ALARM = 99
+"""The type of a detected range that holds no labelled row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +74,20 @@ def instances_of(
 
 
 def score_instances(
-    explainer: Explainer, instances: Sequence[Instance], seed: int = 0
+    explainer: Explainer | None, instances: Sequence[Instance], seed: int = 0
 ) -> pd.DataFrame:
     """A row for each instance: its explanation and its ``FIGURES``, NaN where undefined.
 
-    ED2 compares instances of one type, so pass those of all traces together.
+    ED2 compares instances of one type, so pass those of all traces together. One that is left
+    unexplained, as all are with no explainer, gets the worst value of each figure. ``chance`` is
+    the F1 of a rule that flags every row.
     """
     rows = []
     explained: dict[int, Explanation] = {}
     for number, instance in enumerate(instances):
         row = {name: getattr(instance, name) for name in ("trace", "type", "start", "stop")}
         row |= {"usable": instance.usable, "explained": False, "channels": "", "explanation": ""}
-        if instance.usable:
+        if explainer is not None and instance.usable:
             anomaly = _visible(instance.anomaly, explainer)
             began = time.perf_counter()
             why = explainer.explain(anomaly)
@@ -93,14 +101,37 @@ def score_instances(
         rows.append(row)
     for number in explained:
         rows[number] |= _ed2(number, instances, explained)
+    sizes = Counter(instance.type for instance in instances if instance.usable)
+    for row, instance in zip(rows, instances, strict=True):
+        if instance.usable:
+            odd, normal = len(instance.anomaly.rows), len(instance.anomaly.before)
+            row["chance"] = 2 * odd / (2 * odd + normal)
+            worst = _worst(len(instance.anomaly.channels), alone=sizes[instance.type] == 1)
+            row |= {name: worst[name] for name in worst if math.isnan(row.get(name, math.nan))}
     head = ["trace", "type", "start", "stop", "usable", "explained", "channels", "explanation"]
-    return pd.DataFrame(rows, columns=[*head, *FIGURES])
+    return with_missing_rules(pd.DataFrame(rows, columns=[*head, *FIGURES]))
 
 
-def summarise_instances(scores: pd.DataFrame) -> pd.DataFrame:
+def with_missing_rules(scores: pd.DataFrame) -> pd.DataFrame:
+    """One explainer's table, with accuracy 0 for each usable instance that got no rule.
+
+    An explainer that explains, but never with a rule, has no accuracy.
+    """
+    usable = scores["usable"].eq(True)
+    if scores["explained"].eq(True).any() and scores["ed1_f1"].isna().all():
+        return scores
+    has_kin = usable & (usable.groupby(scores["type"]).transform("sum") > 1)
+    due = {name: has_kin if name in _ED2 else usable for name in _OF_RULES}
+    return scores.assign(
+        **{name: scores[name].mask(rows & scores[name].isna(), 0.0) for name, rows in due.items()}
+    )
+
+
+def summarise_instances(scores: pd.DataFrame, false_alarm: Any = FALSE_ALARM) -> pd.DataFrame:
     """A row for each type of ``score_instances``' table, then one of type "all".
 
-    In that last row, ED2 figures are means over types, and the rest are over anomalies.
+    In that last row, ED2 figures are means over types, and the rest are over anomalies. Ranges of
+    the type ``false_alarm`` have no right explanation, so they stay out of it.
     """
 
     def summary(kind: int | str, part: pd.DataFrame) -> dict[str, object]:
@@ -108,11 +139,12 @@ def summarise_instances(scores: pd.DataFrame) -> pd.DataFrame:
             "covered": part["usable"].mean(),
             "explained": part["explained"][part["usable"].astype(bool)].mean(),
         }
-        means = part[list(FIGURES)].astype(float).mean()
+        means = part.reindex(columns=FIGURES).astype(float).mean()
         return {"type": kind, "anomalies": len(part), **shares, **means.to_dict()}
 
-    table = pd.DataFrame([summary(*group) for group in [*scores.groupby("type"), ("all", scores)]])
-    table.loc[len(table) - 1, _ED2] = table[_ED2][:-1].mean()
+    real = scores[scores["type"] != false_alarm]
+    table = pd.DataFrame([summary(*group) for group in [*scores.groupby("type"), ("all", real)]])
+    table.loc[len(table) - 1, _ED2] = table.loc[table["type"].isin(real["type"]), _ED2].mean()
     return table
 
 
@@ -134,6 +166,13 @@ def concordance(feature_sets: Sequence[Collection[int]]) -> float:
     if len(feature_sets) < 2:
         return math.nan
     return 2 ** entropy(feature_sets) * len(feature_sets) / sum(map(len, feature_sets))
+
+
+def _worst(channels: int, alone: bool) -> dict[str, float]:
+    """Naming no channel narrows the search as little as naming them all."""
+    bits = math.log2(channels)
+    worst = {"conciseness": channels, "ed1_entropy": bits, "ed1_stability": channels}
+    return worst | {"ed2_entropy": bits} | ({} if alone else {"ed2_concordance": channels})
 
 
 def _visible(anomaly: Anomaly, explainer: Explainer) -> Anomaly:

@@ -14,12 +14,10 @@ from oddspan.core.events import spans_of, times_to_spans
 from oddspan.core.types import Floats, Ints
 from oddspan.datasets import Signal
 from oddspan.explainers import Explainer
-from oddspan.metrics.explanation import instances_of, score_instances
+from oddspan.metrics.explanation import FALSE_ALARM, instances_of, score_instances
 from oddspan.metrics.root_cause import score_incidents
 from oddspan.pipeline.model import Model
-
-FALSE_ALARM = 99
-"""The type of a detected range that holds no labelled row."""
+from oddspan.pipeline.scoring import hold_out
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,15 @@ class ExplanationJob(Job):
     normal_only: bool
 
     def run(self, watch: Stopwatch) -> Outcome:
+        return self._score(self.explainer, watch)
+
+    def outcome_of_failure(self) -> Outcome:
+        """Every true range goes unexplained, so that failing on hard ones raises no mean."""
+        if self.detected:
+            return Outcome()
+        return replace(self, model=None)._score(None, Stopwatch())
+
+    def _score(self, explainer: Explainer | None, watch: Stopwatch) -> Outcome:
         instances, times = [], {}
         names = self.case.sources[0].owner.type_names
         # An anomaly of unknown cause has no right explanation, so the protocol takes it as normal.
@@ -45,10 +52,10 @@ class ExplanationJob(Job):
             series, scorer = signal.test, model.scorer if model else None
             times[signal.name] = series.times
             instances += instances_of(
-                signal.name, series.values, labels, series.channels, scorer, _training(signal)
+                signal.name, series.values, labels, series.channels, scorer, self._training(signal)
             )
         with watch.timing("explain"):
-            table = score_instances(self.explainer, instances, self.seed)
+            table = score_instances(explainer, instances, self.seed)
         return self._outcome(table.rename(columns={"trace": "signal"}), times, watch)
 
     def _with_models(self, watch: Stopwatch) -> list[tuple[Signal, Model | None]]:
@@ -72,6 +79,13 @@ class ExplanationJob(Job):
         start, stop = normal[np.argmax(normal[:, 1] - normal[:, 0])]
         return replace(signal, train=(signal.test.take(slice(start, stop)),))
 
+    def _training(self, signal: Signal) -> Floats | None:
+        """For an explainer of scores, the rows of all training traces that set the threshold."""
+        traces = [one.in_time_order().select(signal.test.channels).values for one in signal.train]
+        if traces and self.explainer.needs_scorer:
+            return np.concatenate(hold_out("The explainer", 1, traces)[1])
+        return traces[-1] if traces else None
+
     def _outcome(
         self, table: pd.DataFrame, times: dict[str, pd.Index], watch: Stopwatch
     ) -> Outcome:
@@ -89,7 +103,7 @@ class ExplanationJob(Job):
 class RootCauseJob(ExplanationJob):
     """Ranks the channels for each incident of one signal whose causes are known."""
 
-    def run(self, watch: Stopwatch) -> Outcome:
+    def _score(self, explainer: Explainer | None, watch: Stopwatch) -> Outcome:
         [(signal, model)] = self._with_models(watch)
         series, truth = signal.test, signal.truth
         if len(truth) and "channels" not in truth:
@@ -102,22 +116,16 @@ class RootCauseJob(ExplanationJob):
         known = [row for row, names in enumerate(causes) if names and spans[row, 0] < spans[row, 1]]
         with watch.timing("explain"):
             table = score_incidents(
-                self.explainer,
+                explainer,
                 series.values,
                 spans[known],
                 [causes[row] for row in known],
                 series.channels,
-                _training(signal),
+                self._training(signal),
                 model.scorer if model else None,
             )
         table = table.assign(signal=signal.name, type=truth["type"].to_numpy()[known])
         return self._outcome(table, {signal.name: series.times}, watch)
-
-
-def _training(signal: Signal) -> Floats | None:
-    if not signal.train:
-        return None
-    return signal.train[-1].in_time_order().select(signal.test.channels).values
 
 
 def _typed(flags: np.ndarray, labels: Ints) -> Ints:

@@ -3,14 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from oddspan.core.errors import InputError
 from oddspan.core.types import Floats
 from oddspan.datasets import Signal
 from oddspan.metrics.case import Case
-from oddspan.metrics.catalog import POOLABLE, compute
+from oddspan.metrics.catalog import NAMES, POOLABLE, compute
+from oddspan.metrics.own import column_of
 from oddspan.metrics.tally import tally
 from oddspan.pipeline.result import Result
 
@@ -35,14 +38,22 @@ def measure(
 
     names = [name for name in metrics if name not in POOLABLE]
     if result is None:
-        figures |= dict.fromkeys([*names, "top1"], 0.0 if by_type else math.nan)
+        values = dict.fromkeys([*names, "top1"], 0.0 if by_type else math.nan)
+        values |= {name: _of_nothing(name, case) for name in names if name not in NAMES}
     else:
         tsb_ad = signal.dataset.startswith("TSB-AD")
-        figures |= compute(
-            names, case, tsb_ad_buffer(series.values[:, 0]) if tsb_ad else VUS_BUFFER
-        )
-        figures["top1"] = top_one(case)
+        values = compute(names, case, tsb_ad_buffer(series.values[:, 0]) if tsb_ad else VUS_BUFFER)
+        values["top1"] = top_one(case)
+    figures |= {column_of(name): value for name, value in values.items()}
     return figures, [{"type": kind, **sums} for kind, sums in by_type.items()]
+
+
+def _of_nothing(name: str, missed: Case) -> float:
+    """A user's metric of no flags and level scores, since 0 may be its best value."""
+    with suppress(InputError):
+        level = np.zeros(missed.rows)
+        return compute([name], Case(missed.truth, missed.detected, level, missed.times))[name]
+    return math.nan
 
 
 def tsb_ad_buffer(channel: Floats) -> int:
