@@ -23,6 +23,7 @@ def list_names(
     from oddspan.bench.planning.suites import SUITES
     from oddspan.detectors import DETECTORS
     from oddspan.explainers import EXPLAINERS
+    from oddspan.metrics import own
     from oddspan.metrics.catalog import NAMES
     from oddspan.thresholds import THRESHOLDS
 
@@ -38,7 +39,8 @@ def list_names(
     for extra in ("neural", "pretrained"):
         names = [name for name, place in DETECTORS.builtin.items() if f".{extra}." in place]
         sections[f"Detectors that need the {extra} extra"] = names
-    for title, names in (sections | {"Suites": list(SUITES), "Metrics": list(NAMES)}).items():
+    metrics = [*NAMES, *own.installed()]
+    for title, names in (sections | {"Suites": list(SUITES), "Metrics": metrics}).items():
         lines = textwrap.wrap(" ".join(names), 78, break_long_words=False, break_on_hyphens=False)
         print(f"{title}:", *lines, sep="\n  ")
 
