@@ -34,6 +34,15 @@ class Detector(Component, ABC):
         """The length of the shortest segment that ``fit`` and ``score`` can use."""
         return 1
 
+    @property
+    def unsupervised(self) -> bool:
+        """Whether it is meant to learn from the rows that it scores. TSB-AD fits it on them."""
+        return False
+
+    def notes_on(self, rows: int) -> tuple[str, ...]:
+        """What the user should know of how a segment of this length is scored."""
+        return ()
+
     @abstractmethod
     def fit(self, segments: Sequence[Floats]) -> None:
         """Learn from unlabelled segments, forgetting any earlier fit. They may hold anomalies."""
@@ -61,3 +70,9 @@ class CausalDetector(Detector):
 
     def score(self, values: Floats) -> Floats:
         return copy.deepcopy(self).update(values)
+
+
+def window_note(wanted: int, used: int) -> tuple[str, ...]:
+    """The note for a window that had to shrink, if it did."""
+    note = f"The data is too short for a window of {wanted:,} rows, so {used:,} were used."
+    return (note,) if used < wanted else ()
