@@ -79,11 +79,13 @@ def test_a_stamp_decades_away_is_set_aside(clean):
     assert np.isfinite(result.scores).all()
 
 
-def test_gaps_in_a_trend_raise_no_alarm():
+def test_gaps_in_a_trend_raise_no_alarm_but_for_the_long_gap_itself():
     trend = pd.Series(np.arange(2000) * 0.5 + np.random.default_rng(0).normal(size=2000))
     trend[[300, 301, 302, 900]] = [np.nan, np.nan, np.nan, np.inf]
     frame = trend.rename("value").rename_axis("time").reset_index().drop(range(1200, 1212))
-    assert oddspan.detect(frame).events.empty
+    result = oddspan.detect(frame)
+    assert result.events[["start", "end", "kind"]].values.tolist() == [[1200, 1211, "missing"]]
+    assert not result.flags.any()
 
 
 def test_the_input_is_left_alone():

@@ -1,9 +1,13 @@
+import json
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from examples import MedianDistance, server
-from safetensors.numpy import save_file
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 import oddspan
 from oddspan import InputError
@@ -86,3 +90,88 @@ def test_a_failed_save_leaves_the_old_file(saved):
         model.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def rewrite(path, arrays=lambda array: array, content=lambda text: text, drop=()):
+    """Change a file as another program would, leaving its checksum as it is."""
+    with safe_open(path, framework="numpy") as file:
+        metadata = {key: value for key, value in file.metadata().items() if key not in drop}
+    changed = {name: np.array(arrays(array)) for name, array in load_file(path).items()}
+    save_file(changed, path, metadata | {"content": content(metadata["content"])})
+
+
+def without(field):
+    def pruned(value):
+        if isinstance(value, dict):
+            return {tag: pruned(part) for tag, part in value.items()}
+        if isinstance(value, list):
+            return [pruned(x) for x in value if not (isinstance(x, list) and x[:1] == [field])]
+        return value
+
+    return lambda text: json.dumps(pruned(json.loads(text)))
+
+
+def test_a_file_that_another_program_copied_still_loads(saved):
+    rewrite(saved)
+    assert oddspan.load(saved).name == "zscore"
+
+
+@pytest.mark.parametrize(
+    "damage", [{"arrays": np.zeros_like}, {"content": without("mean_")}, {"drop": ["checksum"]}]
+)
+def test_a_changed_file_is_refused(saved, damage):
+    rewrite(saved, **damage)
+    with pytest.raises(InputError, match="does not match its checksum"):
+        oddspan.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("zscore", {"arrays": np.zeros_like}),
+        ("pca", {"arrays": np.zeros_like}),
+        ("arima", {"arrays": np.zeros_like}),
+        ("zscore", {"content": without("means_")}),
+        ("zscore", {"content": without("channels")}),
+        ("auto", {"content": without("low_")}),
+        ("auto", {"arrays": lambda array: array * (array.ndim == 1)}),
+        ("auto", {"arrays": lambda array: array * (array.ndim == 2)}),
+    ],
+)
+def test_a_damaged_file_of_format_1_is_refused_though_it_has_no_checksum(tmp_path, name, damage):
+    path = shutil.copy(Path(__file__).with_name("format_1") / f"{name}.model", tmp_path)
+    rewrite(path, **damage)
+    with pytest.raises(InputError, match="is damaged"):
+        oddspan.load(path)
+
+
+class Declared(oddspan.Detector):
+    multichannel = False
+    centre_: float
+    only_sometimes_: float
+
+    def fit(self, segments):
+        self.centre_ = float(np.median(np.concatenate(segments)))
+
+    def score(self, values):
+        return np.abs(values[:, 0] - self.centre_)
+
+
+def test_a_state_must_hold_the_declared_fields_that_its_fit_set(tmp_path):
+    path = tmp_path / "model"
+    oddspan.fit(server(), detector=Declared).save(path)
+    assert len(oddspan.load(path, Declared).detect(server()).events)
+    content = archive.read_archive(path)
+    del content["model"]["detector_state"]["copies"][1]["centre_"]
+    archive.write_archive(content, path)
+    with pytest.raises(InputError, match=r"is damaged: its detector .*Declared lacks centre_"):
+        oddspan.load(path, Declared)
+
+
+@pytest.mark.parametrize(("written", "read", "advice"), [(1, 2, "Fit again"), (2, 1, "Upgrade")])
+def test_a_state_of_another_version_is_refused(tmp_path, monkeypatch, written, read, advice):
+    monkeypatch.setattr(Declared, "state_version", written)
+    oddspan.fit(server(), detector=Declared).save(tmp_path / "model")
+    monkeypatch.setattr(Declared, "state_version", read)
+    with pytest.raises(InputError, match=f"version {written} of its state.*{advice}"):
+        oddspan.load(tmp_path / "model", Declared)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
+from oddspan.core.component import DamagedStateError
 from oddspan.core.errors import InputError
 from oddspan.core.series import Series
 from oddspan.io import ReadOptions, read_groups, read_series
@@ -50,7 +51,7 @@ def detect_with(
         parts = read_training(train, read)
         series = read_series(data, read, parts[0].channels if parts else model.channels)
         if model.fitted is None:
-            model.fit_on(series, parts)
+            model.fit(parts, series)
         return model.detect(series)
 
     from oddspan.pipeline.groups import detect_groups
@@ -75,15 +76,18 @@ def load(path: str | os.PathLike[str], *own_classes: type) -> Any:
     A model with your own detector, threshold rule or explainer needs those classes passed in.
     """
     from oddspan.pipeline.archive import read_archive
-    from oddspan.pipeline.saving import restored_model
     from oddspan.pipeline.stream import Stream
 
     content = read_archive(path)
     try:
         if "stream" in content:
             return Stream.restored(content, own_classes)
-        return restored_model(content["model"], own_classes)
-    except (KeyError, TypeError, AttributeError) as error:
+        return Model.restored(content["model"], own_classes)
+    except DamagedStateError as error:
+        raise InputError(f"{path} is damaged: {error}. Restore it, or fit again.") from None
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, RuntimeError) as error:
         raise InputError(f"{path} is damaged: it lacks part of a model.") from error
 
 

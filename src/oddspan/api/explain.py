@@ -69,7 +69,10 @@ def _fitted(given: Any, series: Series, training: list[Series]) -> Model:
     model = found.model if isinstance(found, Stream) else found
     if not isinstance(model, Model):
         raise InputError("model must come from oddspan.fit or oddspan.load, or be a model's path.")
-    return model if model.fitted is not None else copy.deepcopy(model).fit_on(series, training)
+    if model.fitted is not None:
+        return model
+    # Left to learn as it examines, a detector would learn from the explainer's made-up windows.
+    return copy.deepcopy(model).fit(training or [series] * model.expects, series)
 
 
 def _span(times: pd.Index, start: Any, end: Any, read: ReadOptions) -> Spans:

@@ -7,16 +7,21 @@ import typer
 
 from oddspan.cli.options import DetectorName, Settings, parse_settings, with_read_options
 from oddspan.cli.output import print_notes
+from oddspan.cli.prometheus import Query, check_one_source, with_query_options
 from oddspan.core.errors import counted
 from oddspan.core.files import check_outputs
 from oddspan.io import ReadOptions
 
 
 @with_read_options
+@with_query_options
 def fit(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Mostly normal data.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to save the model.")],
     read: ReadOptions,
+    query: Query | None,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE...]", help="Mostly normal data.")
+    ] = None,
     detector: DetectorName = None,
     settings: Settings = None,
 ) -> None:
@@ -26,12 +31,16 @@ def fit(
     Examples:
       oddspan fit last_week.csv --out api.model
       oddspan fit last_week.csv --detector auto_causal --out live.model
+      oddspan fit --prometheus http://localhost:9090 --query node_load1 --out load.model
     """
     from oddspan.api.detect import read_training
     from oddspan.pipeline.model import Model
 
-    check_outputs([out], files)
+    check_one_source(files, query)
+    check_outputs([out], files or [])
     model = Model(detector or "auto", **parse_settings(settings))
-    model.fit(read_training(files, read)).save(out)
+    fetched = query.read_wide() if query else None
+    print_notes(fetched.notes if fetched else [])
+    model.fit(read_training(fetched.table if fetched else files, read)).save(out)
     channels = counted(len(model.channels), "channel")
     print_notes([*model.notes, f"Saved {model.name}, fitted on {channels}, to {out}."])

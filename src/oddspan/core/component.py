@@ -1,6 +1,7 @@
 """The base of detectors, threshold rules and explainers: typed settings and plain state."""
 
 import functools
+import inspect
 import typing
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
@@ -19,12 +20,20 @@ State: TypeAlias = dict[str, Any]
 """NumPy arrays and JSON values, nested in any lists and dicts."""
 
 
+class DamagedStateError(InputError):
+    """A saved state is not one that any fit leaves. The message says what is wrong with it."""
+
+
 class Component:
     """Settings are annotated class attributes with defaults; keywords override them.
 
     What a component learns goes in attributes whose names end in an underscore. Those are its
     state, and must be arrays or JSON values unless ``state`` and ``restore`` are overridden.
+    Annotating them in the class declares them: a saved state that lacks one is refused.
     """
+
+    state_version: ClassVar[int] = 1
+    """Raised when the state changes its fields or meaning, so that older files are not misread."""
 
     def __init__(self, **settings: Any) -> None:
         types = self.setting_types()
@@ -42,6 +51,12 @@ class Component:
             for name, hint in typing.get_type_hints(cls, include_extras=True).items()
             if name == name.strip("_") and typing.get_origin(hint) is not ClassVar
         }
+
+    @classmethod
+    def state_fields(cls) -> set[str]:
+        """The state that the class declares."""
+        names = (name for base in cls.__mro__ for name in inspect.get_annotations(base))
+        return {name for name in names if name.endswith("_") and not name.startswith("_")}
 
     @property
     def settings(self) -> dict[str, Any]:

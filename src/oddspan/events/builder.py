@@ -1,25 +1,27 @@
 """From a series' flags to its events."""
 
+import operator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from oddspan.core.events import flags_of, spans_of
+from oddspan.core.events import spans_of
 from oddspan.core.series import Series
-from oddspan.core.ticks import ticks_of
+from oddspan.core.ticks import ticks_of, times_of
 from oddspan.core.types import Bools, Floats, Ints
 from oddspan.detectors.evidence import Evidence
 from oddspan.events.expectation import Expectation
 from oddspan.events.filters import Filters
+from oddspan.events.gaps import Gap, GapFinder
 from oddspan.events.table import Event, event_id
 from oddspan.explainers import Anomaly, Explainer, Explanation
 from oddspan.explainers.base import Scorer
 from oddspan.explainers.causes import Cause, causes_against, causes_in, channels_at_fault
 from oddspan.explainers.events import anomalies_of
 from oddspan.explainers.moments import Moments
-from oddspan.explainers.sentences import explain_causes
+from oddspan.explainers.sentences import explain_causes, explain_gap
 from oddspan.prepare.grid import Grid, in_order
 
 NEARBY_ROWS = 128
@@ -27,6 +29,9 @@ NEARBY_ROWS = 128
 
 MOST_CAUSES = 8
 """The channels at fault that the filters look through for one that the user cares about."""
+
+MOST_GAP_TIMES = 20_000
+"""A longer gap is tested against ``ignore`` at this many evenly spaced times."""
 
 
 def describe(
@@ -71,7 +76,7 @@ def needs_context(explainer: Explainer | None, has_evidence: bool) -> bool:
 
 @dataclass(eq=False)
 class EventBuilder:
-    """Builds the events of one series, whose ignored rows are blank. Rows count in time order."""
+    """Builds the events of one series. Rows count in time order."""
 
     series: Series
     grid: Grid
@@ -83,10 +88,14 @@ class EventBuilder:
     scorer: Scorer | None = None
     patterns: dict[str, pd.Series] = field(default_factory=dict)
 
-    def build(self, flags: Bools, scores: Floats) -> tuple[list[Event], Bools]:
-        """From flags and scores by row: the wanted events, and the flags of those alone."""
-        if not flags.any():
-            return [], flags
+    _spans: list[tuple[int, int]] = field(default_factory=list)
+
+    def flagged(self, slot_flags: Bools, slot_scores: Floats) -> list[Event]:
+        """The wanted events among the runs of flagged rows. None crosses into another segment."""
+        if not slot_flags.any():
+            return []
+        flags = slot_flags[self.grid.slots] & ~self.filters.ignored(self._times)
+        scores = slot_scores[self.grid.slots]
         edges = np.searchsorted(self.grid.slots, self.grid.segments)
         spans = np.concatenate([start + spans_of(flags[start:stop]) for start, stop in edges])
         normal = np.flatnonzero(~flags)
@@ -95,15 +104,51 @@ class EventBuilder:
             anomalies = anomalies_of(
                 self._rows, spans, self.series.channels, self.reference, self.scorer
             )
-        events, kept = [], []
+        events = []
         for start, stop in spans.tolist():
             anomaly = next(anomalies) if anomalies else None
             if self._lasts(start, stop) and (found := self._describe(start, stop, anomaly, normal)):
                 start, stop = self._wanted_rows(start, stop, found[0])
                 if self._lasts(start, stop):
-                    kept.append((start, stop))
+                    self._spans.append((start, stop))
                     events.append(self._event(start, stop, scores[start:stop].max(), *found))
-        return events, flags_of(np.array(kept, dtype=np.int64).reshape(-1, 2), len(flags))
+        return events
+
+    def missing(self, routine_steps: Floats | None) -> list[Event]:
+        """The wanted events among the unusual gaps."""
+        if self.filters.direction != "both":
+            return []
+        events, channels = [], self.series.channels
+        for gap in GapFinder(self.series, self.grid).unusual(routine_steps):
+            for start, end, steps in self._unignored(gap):
+                moments = Moments.of(times_of([start, end], self._times), self._moments.step)
+                if self.filters.lasts(steps, moments.at[1] - moments.at[0] + moments.step):
+                    why = self.explainer and explain_gap(channels, gap.columns, moments, steps)
+                    key = event_id(self.name, channels, start, "missing")
+                    events.append(Event(start, end, gap.score, why, key, "missing"))
+                    ticks = self._ticks
+                    self._spans.append(
+                        (ticks.searchsorted(start), ticks.searchsorted(end, "right"))
+                    )
+        return events
+
+    def row_flags(self) -> Bools:
+        """Which input rows lie in the events that were built."""
+        flags = np.zeros(len(self.series), dtype=bool)
+        for start, stop in self._spans:
+            flags[self.grid.order[start:stop]] = True
+        return flags
+
+    def _unignored(self, gap: Gap) -> list[tuple[float, float, int]]:
+        """The first tick, last tick and steps of each part of a gap that is not ignored."""
+        if self.filters.ignore is None:
+            return [(gap.start, gap.end, gap.steps)]
+        count = min(gap.steps, MOST_GAP_TIMES)
+        divide = operator.floordiv if isinstance(gap.start, int) else operator.truediv
+        ticks = [gap.start + divide((gap.end - gap.start) * k, count - 1) for k in range(count)]
+        parts = spans_of(~self.filters.ignored(times_of(ticks, self._times))).tolist()
+        sized = [(ticks[a], ticks[b - 1], (b - a) * gap.steps // count) for a, b in parts]
+        return [part for part in sized if part[2] >= gap.steps / gap.score]
 
     def _lasts(self, start: int, stop: int) -> bool:
         slots, at = self.grid.slots, self._moments.at
@@ -172,8 +217,12 @@ class EventBuilder:
 
     @cached_property
     def _rows(self) -> Floats:
-        return in_order(self.series.values, self.grid.order)
+        return in_order(self._readings, self.grid.order)
 
     @cached_property
     def _slots(self) -> Floats:
-        return self.grid.place(self.series.values)
+        return self.grid.place(self._readings)
+
+    @cached_property
+    def _readings(self) -> Floats:
+        return self.filters.blanked(self.series).values

@@ -37,6 +37,8 @@ class Filters(Component):
     ignore: Any = None
     """A table or file of ranges, a weekly window such as ``Sun 02:00-03:00``, or a list."""
 
+    ranges_: list[list[float]] | None
+
     def __init__(self, **settings: Any) -> None:
         if isinstance(span := settings.get("min_duration"), timedelta | np.timedelta64):
             settings["min_duration"] = f"{pd.Timedelta(span).total_seconds():f}s"
@@ -49,7 +51,7 @@ class Filters(Component):
         self._least_change, self._least_share = _change(self.min_change)
         texts = [item for item in self.ignore or () if isinstance(item, str)]
         self._windows = [window for text in texts for window in weekly_windows(text) or ()]
-        self.ranges_: list[list[float]] | None = None
+        self.ranges_ = None
 
     def fit(self, times: pd.Index) -> None:
         """Check the settings against this kind of time, and read the ranges to ignore, once."""
@@ -106,6 +108,12 @@ class Filters(Component):
     def _tables(self) -> list[Any]:
         items = self.ignore or ()
         tables = [item for item in items if isinstance(item, str) and not weekly_windows(item)]
+        for text in tables:
+            if not Path(text).expanduser().exists():
+                raise InputError(
+                    f"The setting ignore cannot be {text!r}: there is no such file, and it is "
+                    "neither a weekly window such as 'Sun 02:00-03:00' nor a range START..END."
+                )
         tables += [pd.DataFrame(item) for item in items if isinstance(item, dict)]
         pairs = [item for item in items if isinstance(item, list)]
         return tables + ([pd.DataFrame(pairs, columns=list(_EDGES))] if pairs else [])
@@ -118,15 +126,9 @@ def _plain_items(ignore: Any) -> Iterator[Any]:
     """JSON values, so that a model can hold them: texts, ``[start, end]`` pairs and tables."""
     if isinstance(ignore, str | os.PathLike):
         text = os.fspath(ignore)
-        if Path(text).expanduser().is_file() or weekly_windows(text):
-            yield text
-        elif len(edges := text.split("..")) == 2 and all(edge[-1:].isalnum() for edge in edges):
-            yield [edge.strip() for edge in edges]
-        else:
-            raise InputError(
-                f"The setting ignore cannot be {text!r}: there is no such file, and it is neither "
-                "a weekly window such as 'Sun 02:00-03:00' nor a range written START..END."
-            )
+        edges = [edge.strip() for edge in text.split("..")]
+        is_range = len(edges) == 2 and all(edge[:1].isdigit() for edge in edges)
+        yield edges if is_range and not Path(text).expanduser().is_file() else text
     elif hasattr(ignore, "columns") or isinstance(ignore, Mapping):
         names = ignore.columns if hasattr(ignore, "columns") else ignore
         yield {
@@ -149,7 +151,7 @@ def _cells(column: Any) -> Iterable[Any]:
 
 def _is_time(item: Any) -> bool:
     if isinstance(item, str):
-        return not (weekly_windows(item) or ".." in item or Path(item).expanduser().is_file())
+        return not (weekly_windows(item) or ".." in item or Path(item).suffix[1:2].isalpha())
     return not isinstance(item, Iterable | os.PathLike)
 
 

@@ -1,5 +1,6 @@
 """One file of arrays and JSON: safetensors, with everything but the arrays in its metadata."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -11,20 +12,22 @@ from safetensors.numpy import save
 
 from oddspan.core.component import State
 from oddspan.core.errors import InputError, OddspanError
-from oddspan.core.files import replacing, spare_data
+from oddspan.core.files import writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 added the checksum, and a version for each component's state."""
 
 
 def write_archive(content: State, path: str | os.PathLike[str]) -> None:
     """Write nested arrays and JSON values, whole or not at all."""
     arrays: dict[str, np.ndarray] = {}
+    text = json.dumps(_packed(content, arrays))
     metadata = {
         "oddspan_format": str(FORMAT_VERSION),
-        "content": json.dumps(_packed(content, arrays)),
+        "checksum": _checksum(text, arrays),
+        "content": text,
     }
-    spare_data(path, b"__metadata__")
-    with replacing(path) as partial:
+    with writing(path) as partial:
         partial.write_bytes(save(arrays, metadata))
 
 
@@ -43,11 +46,26 @@ def read_archive(path: str | os.PathLike[str]) -> State:
                     f"{path} has format {version}, and this oddspan reads up to {FORMAT_VERSION}. "
                     "Upgrade oddspan to load it."
                 )
-            return _unpacked(json.loads(metadata["content"]), file)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        checked = version > 1 or "checksum" in metadata
+        if checked and metadata.get("checksum") != _checksum(metadata["content"], arrays):
+            raise InputError(
+                f"{path} is damaged: its content does not match its checksum. "
+                "Restore it from a copy, or fit again."
+            )
+        return dict(_unpacked(json.loads(metadata["content"]), arrays))
     except InputError:
         raise
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+    except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is not an oddspan model, or is truncated or damaged.") from error
+
+
+def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.name} {array.shape}".encode())
+        digest.update(array.ravel().astype(array.dtype.newbyteorder("<"), copy=False).data)
+    return digest.hexdigest()
 
 
 def _packed(value: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -71,18 +89,18 @@ def _packed(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     )
 
 
-def _unpacked(value: Any, file: Any) -> Any:
+def _unpacked(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     match value:
         case list():
-            return [_unpacked(item, file) for item in value]
+            return [_unpacked(item, arrays) for item in value]
         case {"tuple": items}:
-            return tuple(_unpacked(items, file))
+            return tuple(_unpacked(items, arrays))
         case {"dict": pairs}:
-            return dict(_unpacked(pairs, file))
+            return dict(_unpacked(pairs, arrays))
         case {"array": name}:
-            return file.get_tensor(name)
+            return arrays[name]
         case {"fortran": name}:
-            return file.get_tensor(name).T
+            return arrays[name].T
         case {"scalar": name}:
-            return file.get_tensor(name)[()]
+            return arrays[name][()]
     return value

@@ -13,7 +13,6 @@ from oddspan.io import read_series
 from oddspan.pipeline.archive import read_archive
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.parts import DetectorChoice
-from oddspan.pipeline.saving import restored_model
 from oddspan.pipeline.stream import Stream
 from oddspan.prepare.scaling import standard_scaling
 
@@ -76,7 +75,7 @@ def _reloads_alike(trial: _Trial) -> None:
     own_classes = (type(parts.detector), type(parts.threshold))
     with tempfile.TemporaryDirectory() as folder:
         trial.model.save(Path(folder) / "model")
-        loaded = restored_model(read_archive(Path(folder) / "model")["model"], own_classes)
+        loaded = Model.restored(read_archive(Path(folder) / "model")["model"], own_classes)
     same = np.array_equal(loaded.detect(trial.test).scores, trial.scores)
     _require(same, "the scores differ after saving and loading")
 
@@ -119,7 +118,7 @@ def _keeps_its_claim_of_causality(trial: _Trial) -> None:
         return
     models = [trial.model]
     if not trial.model.calibrates:
-        models.append(trial.new_model().fit_empty(trial.model.channels))
+        models.append(trial.new_model().fit(data=read_series(trial.test)))
     for model in models:
         whole = model.detect(trial.test)
         for rows in (trial.rows // 3, trial.spike.start + 1):

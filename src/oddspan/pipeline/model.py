@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from oddspan.core.component import State
 from oddspan.core.errors import InputError, counted
 from oddspan.core.series import Series
 from oddspan.core.types import Floats
@@ -18,21 +19,27 @@ from oddspan.detectors.evidence import ExpectingDetector
 from oddspan.events.builder import EventBuilder
 from oddspan.events.expectation import Expectation, Retrended
 from oddspan.events.filters import Filters
+from oddspan.events.gaps import GapFinder
 from oddspan.events.table import event_table
+from oddspan.explainers.base import Scorer
 from oddspan.explainers.events import CONTEXT_ROWS
 from oddspan.io import ReadOptions, read_series
+from oddspan.pipeline.archive import write_archive
+from oddspan.pipeline.migrations.models import migrated
 from oddspan.pipeline.parts import DetectorChoice, build_parts
 from oddspan.pipeline.result import Result
+from oddspan.pipeline.saved_parts import parts_state, restore_detector, restored_parts
 from oddspan.pipeline.scoring import (
     Scored,
     Segment,
     checked_scores,
     examine,
+    flag_segments,
     hold_out,
     learn,
     require_rows,
 )
-from oddspan.prepare.calendar import segment_clocks
+from oddspan.prepare.calendar import segment_clocks, wall_seconds
 from oddspan.prepare.feed import feed_whole
 from oddspan.prepare.grid import Grid
 from oddspan.thresholds import Threshold
@@ -45,6 +52,15 @@ SCRAP_ROWS = 10
 
 STEP_TOLERANCE = 1.5
 """Training and later data must agree on their step within this factor."""
+
+_LEARNED = (
+    "channels",
+    "step_seconds",
+    "held_out",
+    "reference",
+    "reference_seconds",
+    "routine_gaps",
+)
 
 
 class Model:
@@ -59,9 +75,17 @@ class Model:
         self.name = DETECTORS.name_of(type(self.parts.detector))
         self.fitted: Detector | None = None
         self.channels: tuple[str, ...] = ()
+        self._forget()
+
+    def _forget(self) -> None:
         self.step_seconds: float | None = None
         self.held_out: Floats | None = None
         self.reference: Floats | None = None
+        """The last training rows, in time order."""
+        self.reference_seconds: Floats | None = None
+        """Their times on the wall clock, if they have any."""
+        self.routine_gaps: Floats | None = None
+        """Each channel's longest gap in training that was not unusual, in steps."""
         self.notes: tuple[str, ...] = ()
 
     @property
@@ -84,7 +108,7 @@ class Model:
         if not sources:
             raise InputError("Fitting needs at least one training series.")
         self.channels = sources[0].channels
-        self.step_seconds, self.held_out, self.reference, self.notes = None, None, None, ()
+        self._forget()
         self.parts.filters.fit(sources[0].times)
         if not train and self.parts.detector.causal:
             if self.calibrates:
@@ -95,7 +119,8 @@ class Model:
             self._learn([])
             return self
 
-        sources = [self.parts.filters.blanked(one.select(self.channels)) for one in sources]
+        given = [series.select(self.channels) for series in sources]
+        sources = [self.parts.filters.blanked(series) for series in given]
         if all(np.isnan(series.values).all() for series in sources):
             lacking = "missing or ignored" if self.parts.filters.ignore else "missing"
             raise InputError(f"There is nothing to learn from: every reading is {lacking}.")
@@ -103,13 +128,13 @@ class Model:
         if not train and self.expects and not self.calibrates:
             self._learn([])
             return self
-        segments, notes = self._training_segments(sources)
-        self._learn(segments)
+        prepared = [self._prepare(series) for series in sources]
+        for grid, _ in prepared:
+            self._check_step(grid, "One training series")
+            self.step_seconds = self.step_seconds or grid.seconds
+        self._learn(self._usable([segment for _, some in prepared for segment in some]))
         if train:
-            kept = min(CONTEXT_ROWS, max(REFERENCE_CELLS // len(self.channels), 100))
-            last = sources[-1]
-            self.reference = last.values[np.argsort(last.times, kind="stable")[-kept:]]
-            self.notes = notes
+            self._remember(given, [grid for grid, _ in prepared])
         return self
 
     def fit_on(self, data: Series, train: Sequence[Series] = ()) -> Self:
@@ -122,6 +147,8 @@ class Model:
         """The same model with other values of ``direction``, ``min_duration`` and so on."""
         model = copy.copy(self)
         model.parts = replace(self.parts, filters=self.parts.filters.with_settings(filters))
+        if "ignore" not in filters:
+            model.parts.filters.restore(self.parts.filters.state())
         return model
 
     def detect(self, data: Any, **options: Any) -> Result:
@@ -163,37 +190,30 @@ class Model:
 
         ``name`` tells the series of a group apart in their events' ids.
         """
-        series, grid, scores = scored.series, scored.grid, scored.scores
-        filters = self.parts.filters
         rule = self.parts.threshold
         if threshold is not None:
             held_out = self.held_out if scored.held_out is None else scored.held_out
             rule = _calibrated(threshold, held_out)
-        flags, line = np.zeros(grid.size, dtype=bool), np.full(grid.size, np.nan)
-        for start, stop in grid.segments:
-            if not np.isnan(scores[start]):
-                flags[start:stop] = rule.flag(scores[start:stop])
-                line[start:stop] = rule.line(scores[start:stop])
-        scores = np.where(np.isnan(scores), np.nanmin(scores), scores)
-
+        series, grid, filters = scored.series, scored.grid, self.parts.filters
+        flags, line = flag_segments(rule, scored)
+        scores = np.where(np.isnan(scored.scores), np.nanmin(scored.scores), scored.scores)
         builder = EventBuilder(
-            filters.blanked(series),
+            series,
             grid,
             scored.expectation,
             filters,
             self.parts.explainer,
             name,
             self.reference,
-            self.scorer,
+            self._scorer_in(series),
         )
-        wanted = ~filters.ignored(series.times)[grid.order]
-        events, kept = builder.build(flags[grid.slots] & wanted, scores[grid.slots])
-        row_flags = np.empty(len(series), dtype=bool)
-        row_flags[grid.order] = kept
+        events = builder.flagged(flags, scores)
+        if not self.parts.detector.causal:
+            events = sorted(events + builder.missing(self.routine_gaps), key=lambda one: one.start)
         return Result(
             event_table(events, series.times),
             grid.by_row(scores),
-            row_flags,
+            builder.row_flags(),
             grid.by_row(line),
             tuple(event.why for event in events if event.why),
             series,
@@ -215,9 +235,30 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file of arrays and JSON, for ``oddspan.load``."""
-        from oddspan.pipeline.saving import save_model
+        self.fitted_detector()
+        write_archive({"model": self.state()}, path)
 
-        save_model(self, path)
+    def state(self) -> State:
+        """The names, settings and learned state of the model and its parts."""
+        learned = {name: getattr(self, name) for name in _LEARNED}
+        return parts_state(self.parts, self.fitted) | learned
+
+    @classmethod
+    def restored(cls, state: State, own_classes: tuple[type, ...] = ()) -> Self:
+        """The model that ``state`` described, in any released format.
+
+        Only installed and given classes are used.
+        """
+        state = migrated(state)
+        parts = restored_parts(state, own_classes)
+        model = cls(parts.detector)
+        model.parts = parts
+        for name in _LEARNED:
+            setattr(model, name, state[name])
+        if state["detector_state"] is not None:
+            model.fitted = model.new_detector()
+            restore_detector(model.fitted, parts.detector, state)
+        return model
 
     def new_detector(self) -> Detector:
         """An unfitted detector for this model's channels."""
@@ -229,20 +270,28 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model: {self.name} on {counted(len(self.channels), 'channel')}>"
 
-    def _training_segments(
-        self, training: Sequence[Series]
-    ) -> tuple[list[Segment], tuple[str, ...]]:
-        segments, notes = [], []
-        for series in training:
-            grid, pieces = self._prepare(series)
-            self._check_step(grid, "One training series")
-            self.step_seconds = self.step_seconds or grid.seconds
-            segments += pieces
-            notes += [f"Training data: {note}" for note in series.notes + grid.notes]
+    def _usable(self, segments: list[Segment]) -> list[Segment]:
         min_rows = self.parts.detector.min_rows
         require_rows(self.name, min_rows, segments)
         fewest = max(min_rows, min(max(map(len, segments)) // 100, SCRAP_ROWS))
-        return [one for one in segments if len(one) >= fewest], tuple(dict.fromkeys(notes))
+        return [segment for segment in segments if len(segment) >= fewest]
+
+    def _remember(self, training: list[Series], grids: list[Grid]) -> None:
+        """Keep what events and their explanations need of the training data."""
+        kept = min(CONTEXT_ROWS, max(REFERENCE_CELLS // len(self.channels), 100))
+        last = self.parts.filters.blanked(training[-1].take(grids[-1].order[-kept:]))
+        self.reference, self.reference_seconds = last.values, wall_seconds(last.times)
+        pairs = list(zip(training, grids, strict=True))
+        self.routine_gaps = np.max([GapFinder(*pair).routine_steps() for pair in pairs], axis=0)
+        notes = (note for series, grid in pairs for note in series.notes + grid.notes)
+        self.notes = tuple(f"Training data: {note}" for note in dict.fromkeys(notes))
+
+    def _scorer_in(self, series: Series) -> Scorer:
+        """A scorer for an explainer's made-up windows, which are too short to learn from."""
+        explainer = self.parts.explainer
+        if explainer and explainer.needs_scorer and self.expects and self.reference is None:
+            return copy.deepcopy(self).fit([series]).scorer
+        return self.scorer
 
     def _learn(self, segments: list[Segment]) -> None:
         set_aside: list[Segment] = []

@@ -8,12 +8,13 @@ import numpy as np
 
 from oddspan.core.errors import InputError, OddspanError
 from oddspan.core.series import Series
-from oddspan.core.types import Floats
+from oddspan.core.types import Bools, Floats
 from oddspan.detectors import Detector
 from oddspan.detectors.evidence import Evidence, ExpectingDetector
 from oddspan.events.expectation import Expectation
 from oddspan.prepare.calendar import Clock
 from oddspan.prepare.grid import Grid
+from oddspan.thresholds import Threshold
 
 HELD_OUT_SHARE = 0.15
 
@@ -71,6 +72,16 @@ def examine(name: str, detector: Detector, segment: Segment) -> tuple[Floats, Ev
         evidence = detector.examine(segment.values, segment.clock)
         return checked_scores(name, evidence.scores, len(segment)), evidence
     return checked_scores(name, detector.score(segment.values), len(segment)), None
+
+
+def flag_segments(rule: Threshold, scored: Scored) -> tuple[Bools, Floats]:
+    """Each slot's flag, and the score at which an event opens there."""
+    flags, line = np.zeros(scored.grid.size, dtype=bool), np.full(scored.grid.size, np.nan)
+    for start, stop in scored.grid.segments:
+        scores = scored.scores[start:stop]
+        if not np.isnan(scores[0]):
+            flags[start:stop], line[start:stop] = rule.flag(scores), rule.line(scores)
+    return flags, line
 
 
 def hold_out(

@@ -1,0 +1,1 @@
+"""Bringing the models, streams and watch states of earlier releases up to date as they load."""
