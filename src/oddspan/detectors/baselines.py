@@ -15,6 +15,11 @@ from oddspan.thresholds.level import Level
 class ZScore(Detector):
     """The largest distance of any channel from its training mean, in standard deviations."""
 
+    unsupervised = True
+
+    mean_: Floats
+    deviation_: Floats
+
     def fit(self, segments: Sequence[Floats]) -> None:
         self.mean_, self.deviation_ = standard_scaling(segments)
 
@@ -30,6 +35,8 @@ class ZScore(Detector):
 class Random(Detector):
     """Uniform random scores, which flag a given share of rows."""
 
+    unsupervised = True
+
     share: Share = 0.01
 
     def fit(self, segments: Sequence[Floats]) -> None:
@@ -44,6 +51,8 @@ class Random(Detector):
 
 class Always(Detector):
     """Flags every row."""
+
+    unsupervised = True
 
     def fit(self, segments: Sequence[Floats]) -> None:
         """There is nothing to learn."""

@@ -8,7 +8,7 @@ from annotated_types import Ge
 
 from oddspan.core.component import Share
 from oddspan.core.types import Floats
-from oddspan.detectors.base import Detector
+from oddspan.detectors.base import Detector, window_note
 from oddspan.detectors.errors import regression_error
 from oddspan.prepare.scaling import range_scaling
 from oddspan.prepare.windows import batches
@@ -23,8 +23,13 @@ _BLOCK = 8192
 class Arima(Detector):
     """The error of a one-step forecast by AR(1) with a linear trend, refitted on every window."""
 
+    unsupervised = True
+
     window: Annotated[int, Ge(_SHORTEST_WINDOW)] = 250
     smoothing: Share = 0.01
+
+    offset_: Floats
+    scale_: Floats
 
     @property
     def min_rows(self) -> int:
@@ -33,8 +38,14 @@ class Arima(Detector):
     def fit(self, segments: Sequence[Floats]) -> None:
         self.offset_, self.scale_ = range_scaling(segments, -1, 1)
 
+    def notes_on(self, rows: int) -> tuple[str, ...]:
+        return window_note(self.window, self._window_for(rows))
+
+    def _window_for(self, rows: int) -> int:
+        return min(self.window, rows // 2)
+
     def score(self, values: Floats) -> Floats:
-        window = min(self.window, len(values) // 2)
+        window = self._window_for(len(values))
         errors = np.zeros(len(values))
         for channel, offset, scale in zip(values.T, self.offset_, self.scale_, strict=True):
             scaled = (channel - offset) / scale

@@ -29,6 +29,10 @@ class IsolationForest(SampleDetector):
 
     trees: PositiveInt = 100
 
+    features_: Ints
+    cuts_: Floats
+    lengths_: Floats
+
     def fit_samples(self, samples: Samples) -> None:
         rng = np.random.default_rng(self.seed)
         grown = [_grow_tree(samples.draw(_PLACES, rng), rng) for _ in range(self.trees)]

@@ -16,6 +16,9 @@ class Pca(SampleDetector):
 
     variance: Share = 0.95
 
+    centre_: Floats
+    components_: Floats
+
     def fit_samples(self, samples: Samples) -> None:
         count, sums, products = 0, np.zeros(samples.features), np.zeros((samples.features,) * 2)
         for points in samples:

@@ -172,7 +172,8 @@ class _CompiledLstm(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        arrays = kernels.lstm_backward(*vars(ctx).pop("arrays"), _array(gradients[0]))
+        padded, seen, gates, cells = vars(ctx).pop("arrays")
+        arrays = kernels.lstm_backward(padded, seen, gates, cells, _array(gradients[0]))
         ctx.layer.spare.append(vars(ctx).pop("room"))
         weight, drive, inputs = map(torch.from_numpy, arrays)
         unpadded = len(weight) // 4 + ctx.features

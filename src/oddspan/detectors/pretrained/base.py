@@ -31,6 +31,7 @@ class PretrainedForecaster(Forecaster):
     """
 
     channels_apart = True
+    unsupervised = True
 
     weights: Weights = ""
     window: PositiveInt = 256
