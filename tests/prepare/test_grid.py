@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,3 +99,12 @@ def test_epoch_numbers_get_the_grid_of_their_datetimes(unit):
     for step in (None, "2D"):
         numbered = build_grid(pd.Index(times.asi8), step)
         assert np.array_equal(numbered.slots, build_grid(times, step).slots)
+
+
+def test_one_index_gets_its_grid_once_and_takes_it_along():
+    times = pd.date_range("2026-01-01", periods=50, freq="h")
+    grid = weakref.ref(build_grid(times))
+    assert build_grid(times) is grid()
+    assert build_grid(times, "2h").size == 25
+    del times
+    assert grid() is None

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from oddspan.core.errors import InputError, listed
+from oddspan.core.schema import Schema
 from oddspan.core.types import Bools, Floats, Ints
+
+
+class SeriesKeys(NamedTuple):
+    """Which series each row of a long table belongs to."""
+
+    codes: Ints
+    """For each row, a position in ``names``."""
+    names: list[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +34,20 @@ class Series:
     channels: tuple[str, ...]
     times: pd.Index
     notes: tuple[str, ...] = ()
+    schema: Schema | None = None
+    """How the table was read. A bare array has none."""
+    keys: SeriesKeys | None = None
+    """Set where a stream's rows belong to several series."""
+    source: str = ""
+    """The name of the file or query, for titles."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: slice | Ints | Bools) -> Series:
         """The given rows."""
-        return replace(self, values=self.values[rows], times=self.times[rows])
+        keys = self.keys and SeriesKeys(self.keys.codes[rows], self.keys.names)
+        return replace(self, values=self.values[rows], times=self.times[rows], keys=keys)
 
     def in_time_order(self) -> Series:
         """The rows by time. Those of one time keep their order."""
@@ -57,4 +74,5 @@ class Series:
             )
         columns = [position.pop(name) for name in channels]
         extra = (f"Skipped {listed(position)}: not in the training data.",) if position else ()
-        return Series(self.values[:, columns], channels, self.times, self.notes + extra)
+        values, notes = self.values[:, columns], self.notes + extra
+        return replace(self, values=values, channels=channels, notes=notes)

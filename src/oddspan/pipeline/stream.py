@@ -24,7 +24,7 @@ from oddspan.pipeline.model import Model
 from oddspan.pipeline.result import with_explanations
 from oddspan.pipeline.saving import model_state, restored_model
 from oddspan.pipeline.scoring import checked_scores
-from oddspan.prepare.feed import Feed
+from oddspan.prepare.slot_feed import SlotFeed as Feed
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,91 +1,198 @@
-"""The causal twin of the time grid: each row is placed using only the rows before it."""
+"""The time grid for rows that arrive one by one: each is placed using only those before it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
-from oddspan.core.component import Component
+from oddspan.core.component import State
 from oddspan.core.errors import counted
 from oddspan.core.series import Series
-from oddspan.core.types import Bools, Floats, Ints
-from oddspan.prepare.clock import Cadence
-from oddspan.prepare.grid import Grid, in_order, time_order
-
-MEASURED_INTERVALS = 32
-"""The step is measured on this many first intervals. No gap is recognised among them."""
+from oddspan.core.ticks import ticks_of, ticks_per_second
+from oddspan.core.types import Floats, Ints
+from oddspan.prepare.cadence import Cadence, may_change_clocks
+from oddspan.prepare.grid import ALWAYS_BRIDGED, Grid, in_order, step_seconds, time_order
 
 LONGEST_GAP = 100
-"""A longer gap counts as this many steps."""
+"""Where a gap is filled with slots, a longer one counts as this many steps."""
 
 
-class Feed(Component):
-    """Turns arriving rows into grid slots. Cutting the rows into chunks changes nothing."""
+class Placement(NamedTuple):
+    """Where some rows lie on their series' grids."""
+
+    advances: Ints
+    """0 for a row that is late or sent again, 1 for the next slot, more after empty slots."""
+    notes: list[str]
+
+
+class Feed:
+    """Places the rows of any number of series. Cutting the rows into chunks changes nothing.
+
+    The caller numbers the series. Slots only go forward, though the times of used rows may not.
+    """
 
     def __init__(self) -> None:
-        super().__init__()
-        self.last_ticks_: list[float] = []
-        self.latest_tick_: float = 0
-        self.first_intervals_: list[float] = []
-        self.cadence_: tuple[float, float] | None = None
-        self.last_values_: Floats | None = None
+        # Imported here, so that detectors that look ahead start without Numba.
+        from oddspan.prepare import arrivals
 
-    def place(
-        self, ticks: Ints | Floats, values: Floats, keep_missing: bool
-    ) -> tuple[Floats, Ints, Bools]:
-        """The new slots' values, the slot of each row, and which rows were used.
+        self._progress = np.zeros(0, arrivals.PROGRESS)
+        self._fingerprints = np.zeros(arrivals.REMEMBERED_ROWS, np.int32)
+        self._cursors = np.zeros(2, np.int64)
+        self._origin: float | None = None
+        """Ticks are kept as floats from here, which nanoseconds since 1970 would not fit."""
+        self._second: float | None = None
+        self.reset(np.zeros(1, np.int64))
 
-        A row that is not later than all before it is not used, and gets the slot before it:
-        -1 if that belongs to an earlier chunk.
-        """
-        first = not self.last_ticks_
-        if first:
-            self.latest_tick_ = ticks[0].item()
-            self.last_ticks_ = [self.latest_tick_] * 2
-        advances = self._advances(self._intervals(ticks))
-        advances[0] += first
-        slots, used = np.cumsum(advances) - 1, advances > 0
-        placed = np.full((slots[-1] + 1, values.shape[1]), np.nan)
-        placed[slots[used]] = values[used]
-        return placed if keep_missing else self._carry_forward(placed), slots, used
+    @property
+    def steps(self) -> Floats:
+        """Each series' step in ticks: its shortest interval until it is measured, NaN before."""
+        return self._progress["step"]
 
-    def _carry_forward(self, values: Floats) -> Floats:
-        """Fill each missing reading with the last one, or with 0 before there is any."""
-        start = np.zeros(values.shape[1]) if self.last_values_ is None else self.last_values_
-        rows = np.vstack([start, values])
-        known = np.where(np.isnan(rows), 0, np.arange(len(rows))[:, None])
-        filled = np.take_along_axis(rows, np.maximum.accumulate(known, axis=0), axis=0)
-        self.last_values_ = filled[-1].copy()
-        return filled[1:]
+    @property
+    def intervals_seen(self) -> Ints:
+        """How many intervals between rows each series has had."""
+        return self._progress["intervals_seen"]
 
-    def _intervals(self, ticks: Ints | Floats) -> Ints | Floats:
-        """How far each time lies past the latest before it."""
-        chain = np.concatenate([self.last_ticks_, ticks])
-        earlier, previous = chain[:-2], chain[1:-1]
-        # One mistyped time far in the future must not make every later row late.
-        stray = (ticks > earlier) & ((previous - ticks) / LONGEST_GAP > ticks - earlier)
-        trusted = np.maximum(np.where(stray, earlier, previous), self.latest_tick_)
-        latest = np.maximum.accumulate(trusted)
-        self.last_ticks_, self.latest_tick_ = chain[-2:].tolist(), latest[-1].item()
-        return np.maximum(ticks - latest, 0)
+    def latest_tick(self, series: int = 0) -> float:
+        """The time of a series' last used row, NaN if it has none."""
+        return (self._origin or 0) + float(self._progress["latest"][series])
 
-    def _advances(self, intervals: Ints | Floats) -> Ints:
-        advances = (intervals > 0).astype(np.int64)
-        measured_until = 0
-        if self.cadence_ is None:
-            sample = np.flatnonzero(advances)[: MEASURED_INTERVALS - len(self.first_intervals_)]
-            self.first_intervals_ += intervals[sample].tolist()
-            if len(self.first_intervals_) < MEASURED_INTERVALS:
-                return advances
-            cadence = Cadence.of(np.array(self.first_intervals_))
-            self.cadence_ = (cadence.step, cadence.longest)
-            measured_until = sample[-1] + 1
-        rest = intervals[measured_until:]
-        advances[measured_until:] = Cadence(*self.cadence_).steps(rest, LONGEST_GAP)
-        return advances
+    def reset(self, series: Ints) -> None:
+        """Start new series under these numbers. Series 0 is there from the start."""
+        blank = np.zeros(1, self._progress.dtype)
+        for name in self._fields():
+            blank[name] = np.nan if blank[name].dtype == float else 0
+        if (more := series.max(initial=-1) + 1 - len(self._progress)) > 0:
+            self._progress = np.append(
+                self._progress, blank.repeat(more + len(self._progress) // 4)
+            )
+        self._progress[series] = blank
+
+    def advance(self, series: Ints, times: pd.Index, values: Floats) -> Placement:
+        """Place rows in order of arrival. Their values tell a row sent again from a new one."""
+        from oddspan.prepare import arrivals
+
+        advances, verdicts = np.zeros((2, len(times)), np.int64)
+        if not len(times):
+            return Placement(advances, [])
+        if (highest := series.max()) >= len(self._progress):
+            self.reset(np.arange(len(self._progress), highest + 1))
+        ticks = ticks_of(times)
+        if self._origin is None:
+            self._origin = ticks[0].item()
+        if self._second is None:
+            self._second = float(ticks_per_second(times[:1]) or 0)
+        second, zone = self._second or np.nan, getattr(times, "tz", False)
+        local = ticks_of(times.tz_localize(None)) if zone and str(zone) != "UTC" else ticks
+        rows = (
+            np.array(series, np.int64),
+            (ticks - self._origin).astype(float),
+            local / second,
+            may_change_clocks(ticks) if zone is None else np.zeros(len(ticks), bool),
+            np.array(values, float, order="C"),
+        )
+        memory, row = (self._progress, self._fingerprints, self._cursors), 0
+        while row < len(ticks):
+            row = arrivals.advance(*memory, *rows, second, row, advances, verdicts)
+            if (own := self._progress[series[row - 1]])["collected"] == len(own["intervals"]):
+                cadence = Cadence.of(own["intervals"])
+                own["step"], own["longest"], own["collected"] = cadence.step, cadence.longest, 0
+        is_plain = (verdicts == arrivals.NEXT).all()
+        return Placement(advances, [] if is_plain else _notes(verdicts, times))
+
+    def state(self) -> State:
+        """All that the feed remembers, as arrays and JSON values."""
+        return {
+            "progress": {name: self._progress[name].copy() for name in self._fields()},
+            "fingerprints": self._fingerprints[: self._cursors[0]].copy(),
+            "cursors": self._cursors.copy(),
+            "origin": self._origin,
+            "second": self._second,
+        }
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> Self:
+        """The feed that ``state`` described."""
+        feed = cls()
+        feed._progress = feed._progress.repeat(len(state["progress"]["latest"]))
+        for name in feed._fields():
+            feed._progress[name] = state["progress"][name]
+        feed._fingerprints[: len(state["fingerprints"])] = state["fingerprints"]
+        feed._cursors[:] = state["cursors"]
+        feed._origin, feed._second = state["origin"], state["second"]
+        return feed
+
+    @classmethod
+    def from_format_1(cls, state: Mapping[str, Any]) -> Self:
+        """The feed of a stream that was saved in format 1, as series 0."""
+        feed = cls()
+        if not state["last_ticks_"]:
+            return feed
+        own, intervals = feed._progress[0], state["first_intervals_"]
+        own["intervals_seen"] = len(intervals)
+        if state["cadence_"]:
+            own["step"], own["longest"] = state["cadence_"]
+        elif intervals:
+            own["step"], own["collected"] = min(intervals), len(intervals)
+            own["intervals"][: len(intervals)] = intervals
+        last, highest = state["last_ticks_"][-1], state["latest_tick_"]
+        # Format 1 could be stuck at a time far ahead of its rows.
+        feed._origin = max(last, highest) if highest - last < ALWAYS_BRIDGED * own["step"] else last
+        # It kept no fingerprints and no hours, so no earlier row is new and no hour is closed.
+        own["latest"] = own["highest"] = own["forgotten"] = own["fading"] = 0
+        own["first"], own["left_at"], own["open_hours"] = -np.inf, -np.inf, -1
+        return feed
+
+    def _fields(self) -> tuple[str, ...]:
+        return self._progress.dtype.names or ()
+
+
+def _notes(verdicts: Ints, times: pd.Index) -> list[str]:
+    from oddspan.prepare import arrivals
+
+    notes = []
+    if len(late := times[verdicts == arrivals.LATE]):
+        notes.append(
+            f"Skipped {counted(len(late), 'late or repeated row')}, starting at {late[0]}."
+        )
+        if 2 * len(late) > len(times) > 20 and late.nunique() < len(late) / 2:
+            notes.append("If rows are finer than their times, pass --time-column none.")
+    for verdict, wording in (
+        (arrivals.CLOCK_CHANGE, "Allowed for a daylight-saving change at {}."),
+        (arrivals.CORRECTED, "The time before {} was too far ahead. Going on from there."),
+        (arrivals.SET_BACK, "The clock was set back, to {}. Going on from there."),
+    ):
+        notes += map(wording.format, times[verdicts == verdict][:3])
+    return notes
+
+
+def fill_slots(
+    values: Floats, advances: Ints, keep_missing: bool, last_values: Floats | None = None
+) -> tuple[Floats, Ints]:
+    """The values of one series' new slots, and the slot of each row.
+
+    An unused row gets the slot before it, which is -1 in an earlier chunk. Unless they are kept,
+    missing readings repeat the one before, starting from ``last_values`` or 0.
+    """
+    slots, used = np.cumsum(np.minimum(advances, LONGEST_GAP)) - 1, advances > 0
+    placed = np.full((slots[-1] + 1, values.shape[1]), np.nan)
+    placed[slots[used]] = values[used]
+    if keep_missing:
+        return placed, slots
+    rows = np.vstack([np.zeros(values.shape[1]) if last_values is None else last_values, placed])
+    known = np.where(np.isnan(rows), 0, np.arange(len(rows))[:, None])
+    return np.take_along_axis(rows, np.maximum.accumulate(known, axis=0), axis=0)[1:], slots
 
 
 def feed_whole(series: Series, keep_missing: bool) -> tuple[Grid, Floats]:
     """A whole series as a stream would see it, once its rows are in time order."""
-    order, ticks, notes = time_order(series.times)
-    values, slots, used = Feed().place(ticks, in_order(series.values, order), keep_missing)
-    if repeated := int(np.sum(~used)):
+    order, _, notes = time_order(series.times)
+    feed, values = Feed(), in_order(series.values, order)
+    advances = feed.advance(np.zeros(len(order), np.int64), series.times[order], values).advances
+    if repeated := int(np.sum(advances == 0)):
         notes.append(f"Skipped {counted(repeated, 'row')} with a repeated time.")
-    return Grid(order, slots, np.array([[0, len(values)]]), None, tuple(notes)), values
+    values, slots = fill_slots(values, advances, keep_missing)
+    step = float(feed.steps[0])
+    seconds = step_seconds(series.times, step, advances) if step > 0 else None
+    return Grid(order, slots, np.array([[0, len(values)]]), seconds, tuple(notes)), values

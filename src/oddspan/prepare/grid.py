@@ -1,5 +1,6 @@
 """Placing rows on a regular time grid."""
 
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from oddspan.core.errors import counted
 from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Floats, Ints, Spans
-from oddspan.prepare.clock import Cadence, step_in_ticks, undo_clock_changes
+from oddspan.prepare.cadence import Cadence, step_in_ticks, undo_clock_changes
 
 EMPTY_SLOTS_PER_ROW = 3
 """Gaps are shortened until the grid has no more empty slots than this for each row."""
@@ -66,6 +67,9 @@ class Grid:
         return rows
 
 
+_grids: dict[tuple[int, str | float | None], Grid] = {}
+
+
 def in_order(values: Floats, order: Ints) -> Floats:
     """The rows of ``values`` in the given order, without a copy if they already are."""
     return values if np.all(order[1:] > order[:-1]) else values[order]
@@ -84,7 +88,25 @@ def time_order(times: pd.Index) -> tuple[Ints, Ints | Floats, list[str]]:
 
 
 def build_grid(times: pd.Index, step: str | float | None = None) -> Grid:
-    """Infer the grid of some times, or cut them into buckets of a given ``step``."""
+    """Infer the grid of some times, or cut them into buckets of a given ``step``.
+
+    An index cannot change, so its grid is kept for as long as it lives. Fitting and scoring one
+    series build it once, and so do all the series of a table that share their times.
+    """
+    key = id(times), step
+    if key not in _grids:
+        _grids[key] = _new_grid(times, step)
+        weakref.finalize(times, _grids.pop, key, None)
+    return _grids[key]
+
+
+def step_seconds(times: pd.Index, step: float, advances: Ints) -> float | None:
+    """A step in seconds, if the times have a unit and nearly all rows keep to it."""
+    second = ticks_per_second(times)
+    return step / second if second and np.sum(advances == 1) >= 0.9 * len(times) else None
+
+
+def _new_grid(times: pd.Index, step: str | float | None) -> Grid:
     order, ticks, notes = time_order(times)
     longest_bridged = max(len(times), ALWAYS_BRIDGED)
     second = ticks_per_second(times) if step is None else None
@@ -107,7 +129,7 @@ def build_grid(times: pd.Index, step: str | float | None = None) -> Grid:
         buckets = np.floor((ticks - ticks[0]) / length + 1e-9)
         advances = np.minimum(np.diff(buckets), longest_bridged + 1).astype(np.int64)
 
-    seconds = length / second if second and np.sum(advances == 1) >= 0.9 * len(times) else None
+    seconds = step_seconds(times, length, advances) if second else None
     if second and np.any(advances > 1):
         advances = _skip_closed_hours(advances, length / second, longest_bridged)
     splits = np.flatnonzero(advances > longest_bridged)

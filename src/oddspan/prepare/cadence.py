@@ -7,11 +7,11 @@ import pandas as pd
 
 from oddspan.core.errors import InputError
 from oddspan.core.ticks import is_timed, ticks_per_second
-from oddspan.core.types import Floats, Ints
+from oddspan.core.types import Bools, Floats, Ints
 
 HOUR = 3600 * 10**9
 DAY = 24 * HOUR
-_SUNDAY = 6
+_FIRST_SUNDAY = 3 * DAY
 _CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)
 
 
@@ -44,7 +44,8 @@ class Cadence:
         """Measure the positive intervals between consecutive times."""
         if len(intervals) == 0:
             return cls(1.0, 1.5)
-        short, typical = np.quantile(intervals, [0.05, 0.5], method="lower")
+        ranks = [(len(intervals) - 1) // 20, (len(intervals) - 1) // 2]
+        short, typical = np.partition(intervals, ranks)[ranks]
         # Jitter lengthens intervals as much as it shortens them, while gaps only lengthen.
         longest = typical + max(0.5 * typical, 2.5 * (typical - short))
         return cls(float(np.mean(intervals[intervals <= longest])), float(longest))
@@ -55,10 +56,19 @@ class Cadence:
         return np.where(intervals > self.longest, across_gap, intervals > 0).astype(np.int64)
 
 
+def may_change_clocks(local_ticks: Ints | Floats) -> Bools:
+    """Which local times are early on a Sunday in spring or autumn."""
+    early: Bools = (local_ticks - _FIRST_SUNDAY) % (7 * DAY) < 5 * HOUR
+    if early.any():
+        months = (local_ticks[early] // DAY).astype(np.int64).astype("M8[D]").astype("M8[M]")
+        early[early] = np.isin(months.astype(np.int64) % 12 + 1, _CLOCK_CHANGE_MONTHS)
+    return early
+
+
 def undo_clock_changes(times: pd.Index, ticks: Ints | Floats) -> tuple[Ints | Floats, int]:
     """Ticks without the daylight-saving jumps of local time, and how many jumps there were.
 
-    A jump is a step that is off by one hour, early on a Sunday in spring or autumn.
+    A jump is a step that is off by one hour, at a time when clocks may change.
     """
     if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or len(times) < 3:
         return ticks, 0
@@ -69,13 +79,8 @@ def undo_clock_changes(times: pd.Index, ticks: Ints | Floats) -> tuple[Ints | Fl
     jumps = np.flatnonzero(np.abs(np.abs(intervals - step) - HOUR) < step / 2)
     if not len(jumps):
         return ticks, 0
-    after = times[jumps + 1]
-    jumps = jumps[
-        (after.day_of_week == _SUNDAY)
-        & after.month.isin(_CLOCK_CHANGE_MONTHS)
-        & (after.hour <= 4)
-        & ((ticks[jumps + 1] + step / 2) % HOUR < 1.5 * step)
-    ]
+    after = ticks[jumps + 1]
+    jumps = jumps[may_change_clocks(after) & ((after + step / 2) % HOUR < 1.5 * step)]
     # Rows that are merely out of order jump away and back again within the night.
     nights = ticks[jumps] // DAY
     jumps = jumps[np.sum(nights[:, None] == nights, axis=1) == 1]
