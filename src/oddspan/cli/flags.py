@@ -3,7 +3,9 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
+
+import typer
 
 Command: TypeAlias = Callable[..., None]
 
@@ -27,3 +29,25 @@ def gathered(
     vars(run)["__signature__"] = inspect.Signature(own + added)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
     return run
+
+
+def option(kind: Any, metavar: str, description: str) -> Any:
+    """The annotation of an option that may be left out."""
+    return Annotated[kind | None, typer.Option(metavar=metavar, help=description)]
+
+
+_FILTERS = {
+    "direction": option(str, "up|down|both", "Keep only events above, or below, the expected."),
+    "min_duration": option(str, "TIME", "Keep only events this long: rows, or such as 10min."),
+    "min_change": option(str, "SIZE", "Keep only events this large: in units, or such as 20%."),
+    "ignore": option(list[str], "WHEN", "A file of ranges, or such as 'Sun 02:00-03:00'."),
+}
+
+
+def with_filter_options(command: Command) -> Command:
+    """Give a command the four filters. Its ``filters`` parameter gets those that are given."""
+    return gathered(command, "filters", _FILTERS, _given)
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value not in (None, [])}

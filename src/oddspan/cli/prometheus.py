@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from oddspan.cli.flags import Command, gathered
+from oddspan.cli.flags import Command, gathered, option
 from oddspan.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,20 +19,14 @@ if TYPE_CHECKING:
 DEFAULT_SINCE = "14d"
 
 
-def _option(kind: type, metavar: str, description: str) -> Any:
-    return Annotated[kind | None, typer.Option(metavar=metavar, help=description)]
-
-
 _FLAGS = {
-    "prometheus": _option(str, "URL", "Read from this Prometheus server in place of a file."),
-    "query": _option(str, "PROMQL", "What to ask Prometheus for."),
-    "since": _option(str, "TIME", f"How far back to read, or a date; {DEFAULT_SINCE} by default."),
-    "step": _option(str, "TIME", "The time between Prometheus' samples, such as 5m."),
-    "token_file": _option(
-        Path, "FILE", "Holds Prometheus' token, as ODDSPAN_PROMETHEUS_TOKEN may."
-    ),
+    "prometheus": option(str, "URL", "Read from this Prometheus server in place of a file."),
+    "query": option(str, "PROMQL", "What to ask Prometheus for."),
+    "since": option(str, "TIME", f"How far back to read, or a date; {DEFAULT_SINCE} by default."),
+    "step": option(str, "TIME", "The time between Prometheus' samples, such as 5m."),
+    "token_file": option(Path, "FILE", "Holds Prometheus' token, as ODDSPAN_PROMETHEUS_TOKEN may."),
 }
-_UNTIL = {"until": _option(str, "TIME", "Where to stop reading; now by default.")}
+_UNTIL = {"until": option(str, "TIME", "Where to stop reading; now by default.")}
 
 
 @dataclass(frozen=True)

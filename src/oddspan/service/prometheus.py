@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -76,7 +77,7 @@ class Prometheus:
 
     def __init__(self, url: str, query: str, token_file: Path | None = None) -> None:
         self.endpoint, self.query = Endpoint("Prometheus", url, token_file), query
-        self._retries = FIRST_RETRIES
+        self.retries = FIRST_RETRIES
         self._most_points = MOST_POINTS
         self._series = 0
 
@@ -112,38 +113,46 @@ class Prometheus:
         """The series at one moment. Their number sets the size of the pages that follow."""
         return self._range(time, time, 1000)
 
-    def pages(self, start: int, end: int, step: int, patient: bool = True) -> Iterator[Page]:
-        """The samples at each multiple of ``step``, so that overlapping reads agree."""
+    def pages(self, start: int, end: int, step: int, lenient: bool = False) -> Iterator[Page]:
+        """The samples at each multiple of ``step``, so that overlapping reads agree.
+
+        ``lenient`` passes over the moments at which the query cannot be evaluated, with a note.
+        """
         start, end = -(-start // step) * step, end // step * step
         if (points := (end - start) // step) > limits.MAX_ROWS // 10:
             raise InputError(f"That is {points:,} points a series. Use a longer --step.")
+        points = MOST_POINTS
         while start <= end:
-            points = max(min(self._most_points, PAGE_SAMPLES // max(self._series, 1)), 1)
+            points = max(min(points, self._most_points, PAGE_SAMPLES // max(self._series, 1)), 1)
             last = min(start + (points - 1) * step, end)
             try:
-                answer = self._range(start, last, step, patient)
+                answer = self._range(start, last, step)
+                points *= 2
             except ServerError as error:
-                if last == start or not re.search("too many samples|timed out", str(error)):
+                is_skippable = lenient and error.status == 422
+                if last > start and (is_skippable or _is_too_large(error)):
+                    points = ((last - start) // step + 1) // 2
+                    self._most_points = points if _is_too_large(error) else self._most_points
+                    continue
+                if not is_skippable:
                     raise
-                self._most_points = ((last - start) // step + 1) // 2
-                continue
+                answer = Answer.empty(f"Skipping the times at which {error}")
             yield Page(answer, last)
             start = last + step
 
-    def _range(self, start: int, end: int, step: int, patient: bool = True) -> Answer:
+    def _range(self, start: int, end: int, step: int) -> Answer:
         form = {"query": self.query, "start": start / 1000, "end": end / 1000, "step": step / 1000}
         waits = pauses()
-        for _ in range(self._retries if patient else 0):
+        for _ in range(self.retries):
             try:
                 return self._ask(form)
             except ServerError as error:
-                # A query that timed out would do so again, and is asked in smaller pages.
-                if not error.may_pass or re.search("timed out|in time", str(error)):
+                if not error.may_pass or (end > start and _is_too_large(error)):
                     raise
                 time.sleep(max(next(waits), error.retry_after))
         return self._ask(form)
 
-    def _ask(self, form: dict[str, str | float]) -> Answer:
+    def _ask(self, form: dict[str, Any]) -> Answer:
         path = "/api/v1/query_range"
         if len(self.query) > LONGEST_GET:
             response = self.endpoint.request("POST", path, QUERY_SECONDS, data=form)
@@ -164,5 +173,11 @@ class Prometheus:
         except InputError as error:
             raise ServerError(self.endpoint.without_secrets(str(error)), 200) from None
         answer.notes = list(map(self.endpoint.without_secrets, answer.notes))
-        self._retries, self._series = LATER_RETRIES, max(self._series, len(answer.labels))
+        self.retries = self.retries and LATER_RETRIES
+        self._series = max(self._series, len(answer.labels))
         return answer
+
+
+def _is_too_large(error: ServerError) -> bool:
+    """Whether a shorter stretch of time may be answered."""
+    return bool(re.search("too many samples|query timed out", str(error)))

@@ -33,6 +33,10 @@ class Answer:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
+    def empty(cls, *notes: str) -> "Answer":
+        return cls([], np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), list(notes))
+
+    @classmethod
     def joined(cls, pages: Sequence["Answer"]) -> "Answer":
         """Several answers as one. A series may be in any of them."""
         places: dict[Labels, int] = {}
@@ -222,6 +226,9 @@ def prometheus_answer(content: Mapping[str, Any]) -> Answer:
             raise ValueError("a time is not in seconds since 1970")
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"This answer of Prometheus is damaged: {clipped(str(error))}.") from None
+    if counters := {v for own in labels for k, v in own if k == METRIC and v.endswith("_total")}:
+        name = clipped(min(counters))
+        notes.append(f"{name} is named like a counter, which only grows. Try rate({name}[5m]).")
     milliseconds = np.rint(pairs[:, 0] * 1000).astype(np.int64)
     series = np.repeat(np.arange(len(labels)), counts)
     return Answer(labels, series, milliseconds, pairs[:, 1].copy(), notes)
@@ -235,7 +242,7 @@ def _cloudwatch_answer(pages: Sequence[Mapping[str, Any]]) -> Answer:
         for result in results:
             ids.setdefault(result["Label"], set()).add(result["Id"])
         parts = [_cloudwatch_series(r, shares_label=len(ids[r["Label"]]) > 1) for r in results]
-        answer = Answer.joined(parts or [prometheus_answer({"resultType": "matrix", "result": []})])
+        answer = Answer.joined(parts or [Answer.empty()])
         messages = (m for part in (*pages, *results) for m in part.get("Messages") or ())
         answer.notes += {f"CloudWatch says: {clipped(str(m.get('Value')), 300)}" for m in messages}
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:

@@ -1,0 +1,198 @@
+import math
+import threading
+import time
+from contextlib import contextmanager
+from datetime import datetime
+
+import pytest
+from loopback import eventually, serving
+
+from oddspan.service.alerts import outbox as outbox_module
+from oddspan.service.alerts import receivers
+from oddspan.service.alerts.outbox import Outbox
+from oddspan.service.alerts.receivers import Alertmanager, Webhook
+from oddspan.service.labels import merged_labels
+
+DOWN = (503, {}, {})
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(outbox_module, "pauses", lambda: iter(lambda: 0.01, None))
+    monkeypatch.setattr(receivers, "FIRING_SECONDS", 0)
+
+
+def event(id, status, **others):
+    times = {"start": "2026-03-03T09:20:00+00:00", "end": "2026-03-03T09:50:00+00:00"}
+    line = {"score": 2.5, "explanation": "cpu was high.", "kind": "spike", "direction": "up"}
+    return times | line | {"id": id, "status": status} | others
+
+
+@contextmanager
+def running(*targets, saved=None, receipts=None, notes=None):
+    outbox = Outbox(targets, (notes if notes is not None else []).append, saved, receipts)
+    outbox.start()
+    yield outbox
+    outbox.finish(0, lambda: math.inf)
+
+
+def announce(outbox, *events, series="web-2"):
+    """Adds, saves and releases, as a watch does. Returns the saved state."""
+    for one in events:
+        outbox.add(one, "cpu.csv", series, {"host": series})
+    with outbox.saving() as state:
+        saved = state | {"open": dict(state["open"])}
+    outbox.release(lambda lines: None)
+    return saved
+
+
+def drained(outbox):
+    eventually(lambda: not any(outbox.waiting().values()))
+
+
+def taken(server):
+    return [(r.json["id"], r.json["status"]) for r in server.requests if r.status == 200]
+
+
+def test_a_receiver_that_was_down_gets_everything_in_order():
+    notes = []
+    with serving(lambda request: DOWN) as server:
+        with running(Webhook(f"{server.url}/T0/secret"), notes=notes) as outbox:
+            announce(outbox, event("a", "open"), event("b", "open"), event("a", "closed"))
+            eventually(lambda: len(server.requests) > 3)
+            server.respond = lambda request: {}
+            drained(outbox)
+        assert taken(server) == [("a", "open"), ("b", "open"), ("a", "closed")]
+    assert len(notes) == 2
+    assert "secret" not in str(notes)
+
+
+def test_a_receiver_that_hangs_holds_up_no_other():
+    go = threading.Event()
+    with (
+        serving(lambda request: go.wait(30)) as slow,
+        serving() as quick,
+        running(Webhook(slow.url), Webhook(quick.url)) as outbox,
+    ):
+        announce(outbox, event("a", "open"))
+        announce(outbox, event("a", "closed"))
+        eventually(lambda: len(quick.requests) == 2)
+        assert not slow.requests
+        go.set()
+        drained(outbox)
+
+
+def test_an_alert_that_is_refused_is_kept_and_lets_others_pass():
+    refusing = serving(lambda request: (400, {}, {}) if request.json["id"] == "a" else {})
+    with refusing as server, running(Webhook(server.url)) as outbox:
+        announce(outbox, event("a", "open"), event("a", "closed"), event("b", "open"))
+        eventually(lambda: taken(server))
+        server.respond = lambda request: {}
+        drained(outbox)
+    assert taken(server) == [("b", "open"), ("a", "open"), ("a", "closed")]
+
+
+@pytest.mark.parametrize(("damage", "again"), [(False, []), (True, [("a", "open")])])
+def test_a_restart_sends_what_has_no_receipt(tmp_path, damage, again):
+    receipts = tmp_path / "sent"
+    with (
+        serving(lambda request: {} if request.json["id"] == "a" else DOWN) as server,
+        running(Webhook(server.url), receipts=receipts) as outbox,
+    ):
+        saved = announce(outbox, event("a", "open"), event("b", "open"))
+        eventually(lambda: len(server.requests) > 1)
+    if damage:
+        receipts.write_bytes(b"\xff\x00" * 9)
+    with (
+        serving() as server,
+        running(Webhook(server.url), saved=saved, receipts=receipts) as outbox,
+    ):
+        drained(outbox)
+    assert taken(server) == [*again, ("b", "open")]
+
+
+def test_alerts_wait_for_a_receiver_that_a_run_leaves_out_and_a_new_one_hears_what_is_open():
+    notes = []
+    with serving() as server:
+        saved = announce(
+            Outbox([Webhook(server.url)], print),
+            event("a", "open"),
+            event("b", "open"),
+            event("b", "closed"),
+        )
+        saved = announce(Outbox([], notes.append, saved))
+        with (
+            serving() as new,
+            running(Webhook(server.url), Webhook(new.url), saved=saved) as outbox,
+        ):
+            drained(outbox)
+    assert notes == ["Keeping 3 alerts for --webhook, which is not given."]
+    assert (len(taken(server)), taken(new)) == (3, [("a", "open")])
+
+
+def test_a_full_queue_drops_the_oldest_and_says_so(monkeypatch):
+    monkeypatch.setattr(outbox_module, "MOST_WAITING", 2)
+    notes = []
+    with serving() as server, running(Webhook(server.url), notes=notes) as outbox:
+        announce(outbox, *(event(id, "open") for id in "abc"))
+        drained(outbox)
+    assert taken(server) == [("b", "open"), ("c", "open")]
+    assert "Dropped 1 old alert" in notes[0]
+
+
+def test_alertmanager_hears_again_of_an_open_event_and_gets_the_same_labels_at_its_end(monkeypatch):
+    monkeypatch.setattr(Alertmanager, "repeat_seconds", 0.05)
+    with serving() as server, running(Alertmanager(server.url)) as outbox:
+        announce(outbox, event("a", "open"))
+        eventually(lambda: len(server.requests) > 1)
+        announce(outbox, event("a", "closed", kind="shift"))
+        drained(outbox)
+    (first,), (second,), *_, (last,) = (request.json for request in server.requests)
+    assert server.requests[0].path == "/api/v2/alerts"
+    assert first == second
+    assert "endsAt" not in first
+    assert (last["startsAt"], last["endsAt"]) == (event("", "")["start"], event("", "")["end"])
+    assert first["labels"] == last["labels"]
+    assert first["labels"].items() >= {("event_id", "a"), ("host", "web-2"), ("kind", "spike")}
+
+
+@pytest.mark.parametrize("moment", [17, 1.7e12, "2200-01-01T00:00:00", "0001-01-01T00:00:00"])
+def test_a_closed_event_ends_in_the_past_whatever_its_times(moment):
+    with serving() as server, running(Alertmanager(server.url)) as outbox:
+        announce(outbox, event("a", "closed", start=moment, end=moment))
+        drained(outbox)
+    (alert,) = server.requests[0].json
+    start, end = (datetime.fromisoformat(alert[key]).timestamp() for key in ("startsAt", "endsAt"))
+    assert 0 <= start <= end <= time.time()
+
+
+def test_names_from_the_data_stay_text_in_chat():
+    with serving() as server, running(Webhook(server.url)) as outbox:
+        announce(outbox, event("a", "open"), series="<!channel> @all [x](y)\nme@host")
+        drained(outbox)
+    text = server.requests[0].json["text"]
+    assert "&lt;!channel&gt; @\u200ball [x]\u200b(y) me@host: cpu was high." in text
+
+
+def test_a_webhook_is_not_followed_to_another_address():
+    notes = []
+    with (
+        serving() as other,
+        serving(lambda request: (302, {}, {"Location": other.url})) as server,
+        running(Webhook(server.url), notes=notes) as outbox,
+    ):
+        announce(outbox, event("a", "open"))
+        assert "redirects" in eventually(lambda: notes)[0]
+    assert (other.requests, outbox.waiting()) == ([], {"webhook-1": 1})
+
+
+def test_label_names_are_valid_and_distinct():
+    theirs = {"__name__": "up", "kind": "Pod", "2 é": "a", "a.b": "b", "a-b": "c", "empty": ""}
+    assert merged_labels({"kind": "spike"}, theirs) == {
+        "kind": "spike",
+        "metric": "up",
+        "exported_kind": "Pod",
+        "label_2__": "a",
+        "a_b": "b",
+        "exported_a_b": "c",
+    }
