@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from explanation_cases import anomaly_of
 
-from oddspan.explainers.auto.departure import departures
 from oddspan.explainers.auto.explainer import Auto
+from oddspan.explainers.auto.splits import best_splits
 from oddspan.explainers.events import explain_events
 
 ROWS, START, STOP = 2000, 1200, 1240
@@ -77,10 +77,10 @@ FAULTS = {
     "humidity quieter than usual": calm,
     "humidity has no readings": drop_out,
     "humidity noisier than usual": lambda frame, rng: add(frame, "humidity", rng.normal(0, 8, 40)),
-    "humidity below": lambda frame, rng: add(frame, "humidity", -2.5),
+    "humidity below": lambda frame, rng: add(frame, "humidity", -8),
     "disk_gb noisier than usual": lambda frame, rng: add(frame, "disk_gb", rng.normal(0, 8, 40)),
     "disk_gb jumps by": lambda frame, rng: add(frame, "disk_gb", 20, START + 9, START + 10),
-    "traffic has an unusual shape": fold,
+    "traffic leaves its usual pattern": fold,
     "version at 8 (normally 7)": lambda frame, rng: add(frame, "version", 1),
 }
 
@@ -118,6 +118,26 @@ def test_a_range_over_just_the_top_of_a_lone_peak_still_shows_the_relation():
     assert str(why_of(frame, 1195, 1206)).startswith("c out of step with")
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("shift", [-2.5, -1.5])
+def test_a_small_shift_cites_no_value_inside_the_normal_range_that_it_gives(shift, seed):
+    frame = sensors(seed)[["memory_mb", "version", "humidity"]]
+    add(frame, "humidity", shift)
+    why = why_of(frame)
+    assert why.channels == ["humidity"]
+    assert " below " in str(why)
+    if "normally" in str(why):
+        cut, *_, extreme, low, _ = numbers_in(why)
+        assert extreme <= cut <= low
+
+
+def test_a_pattern_is_told_against_its_closest_match():
+    frame = sensors(0)
+    fold(frame, None)
+    observed, _, expected = numbers_in(why_of(frame))
+    assert (observed, expected) == pytest.approx((42, 58), abs=2.5)
+
+
 def test_several_causes_are_named_up_to_the_limit():
     frame = sensors(0)
     for name in ("memory_mb", "traffic", "humidity"):
@@ -140,7 +160,7 @@ def test_earlier_unlabelled_incidents_do_not_count_as_normal():
 def test_training_rows_expose_a_shift_that_covers_the_whole_series(start, stop):
     frame = sensors(0)[["memory_mb", "humidity"]]
     why = why_of(frame[1800:] + np.array([0, 9]), start, stop, train=frame[:1800].to_numpy())
-    assert str(why).startswith("humidity above")
+    assert re.match("humidity (above|averages 49, 2.% above)", str(why))
 
 
 def test_a_range_at_the_start_is_compared_with_what_follows():
@@ -177,5 +197,5 @@ def test_the_cut_has_the_f1_that_trying_every_value_gives(seed):
         caught = (rows >= cut).sum()
         return 2 * caught / (caught + (normal >= cut).sum() + len(rows))
 
-    [found] = [side for side in departures(normal, rows) if side.sign > 0]
+    [found] = [side for side in best_splits(normal, rows) if side.sign > 0]
     assert found.f1 == f1(found.cut) == pytest.approx(max(map(f1, rows)), abs=0.01)

@@ -41,7 +41,7 @@ def test_a_reading_stuck_inside_the_normal_range_gets_a_rule_that_fires():
     anomaly = anomaly_of(np.random.default_rng(0).normal(size=50), [0.125] * 10)
     why = exstream.Exstream().explain(anomaly)
     assert why.rule.accuracy(anomaly.before, anomaly.rows) == (1, 1, 1)
-    assert str(why).startswith("0 at 0.125 (normally ")
+    assert str(why).startswith("column 0 at 0.125 (normally ")
 
 
 def test_an_empty_explanation_flags_nothing():

@@ -8,7 +8,7 @@ import numpy as np
 from oddspan.core.types import Floats
 from oddspan.explainers.base import Anomaly, Explainer, Explanation
 from oddspan.explainers.rules import Condition, Rule
-from oddspan.explainers.wording import extent, joined, numbers
+from oddspan.explainers.wording import channel_name, extent, joined, numbers
 
 
 class ContrastExplainer(Explainer):
@@ -24,7 +24,7 @@ class ContrastExplainer(Explainer):
             parts = anomaly.filled(anomaly.normal), anomaly.filled(anomaly.rows)
             weights, rule = self.contrast(*parts)
         ranges = anomaly.normal_ranges(rule.columns)
-        named = [(name, ranges.get(name)) for name in anomaly.channels]
+        named = [(channel_name(name), ranges.get(name)) for name in anomaly.channels]
         clauses = [
             joined([_worded(part, *named[part.column]) for part in clause], "and")
             for clause in rule.clauses

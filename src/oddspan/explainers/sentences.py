@@ -64,7 +64,8 @@ def _phrase(name: str, cause: Cause, moments: Moments, leads: bool) -> str:
     value, size = compared(cause.observed, cause.expected, width)
     reads = f"{name} reads" if name[-1:].isdigit() else name
     if cause.kind == "stuck":
-        return f"{name} stuck at {value}{span}, {'up to ' * (size[0].isdigit())}{size}"
+        away = f", up to {size}" if abs(cause.observed - cause.expected) > width else ""
+        return f"{name} stuck at {value}{span}{away or ', where it was expected to vary'}"
     if cause.kind == "relation":
         return f"{reads} {value}{when}, {size} given the other channels"
     if cause.scorer == "variance" and _is_quiet(cause):

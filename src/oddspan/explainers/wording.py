@@ -29,7 +29,7 @@ def compared(observed: float, expected: float, noise: float) -> tuple[str, str]:
     """
     value, wanted = numbers(observed, expected)
     if value == wanted:
-        return value, "where it was expected to vary"
+        return value, "as expected"
     side = "above" if observed > expected else "below"
     ratio = observed / expected if expected > max(noise / 2, 0) else -1.0
     if ratio >= _TIMES:
@@ -53,7 +53,7 @@ def placed(name: str, readings: Floats, usual: tuple[float, float] | None) -> st
     """Where a channel's readings lie, and where they normally do."""
     low, high, *edges = numbers(readings.min(), readings.max(), *(usual or ()))
     normally = f"normally {extent(*edges)}" if usual else "no normal rows to compare with"
-    return f"{name} at {extent(low, high)} ({normally})"
+    return f"{channel_name(name)} at {extent(low, high)} ({normally})"
 
 
 def joined(phrases: list[str], word: str, most: int = 5) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddspan.core.types import Floats, Ints
-from oddspan.explainers.auto.scene import FLOOR, Scene
+from oddspan.explainers.auto.context import FLOOR, Context
 
 _LAGS = (1, 4, 16)
 _EDGE = 10
@@ -26,19 +26,19 @@ class Ranking(NamedTuple):
     shortlist: Ints
 
 
-def rank(scene: Scene) -> Ranking:
+def rank(context: Context) -> Ranking:
     """Weigh every channel.
 
     The weight is abruptness, how much faster than usual the channel moves, times size, how far it
     strays from a straight line across the anomaly as a share of its range.
     """
     inside, outside = np.transpose(
-        [[_rms(part) for part in scene.changes(lag)] for lag in _LAGS], (1, 0, 2)
+        [[_rms(part) for part in context.changes(lag)] for lag in _LAGS], (1, 0, 2)
     )
     abruptness = (inside / (outside + FLOOR)).mean(axis=0)
-    weights = abruptness * _size(scene)
-    rows = scene.line[:, scene.start : scene.stop]
-    lead = scene.line[:, : scene.start] if scene.start else scene.line
+    weights = abruptness * _size(context)
+    rows = context.scaled[:, context.start : context.stop]
+    lead = context.scaled[:, : context.start] if context.start else context.scaled
     shift = np.abs(rows.mean(axis=1) - lead.mean(axis=1)) / (lead.std(axis=1) + FLOOR)
     # Some faults are small against the range: a spike on a trend, a sensor that stops moving.
     pace = (_rms(np.diff(rows)) + _TINY) / (outside[0] + _TINY)
@@ -52,9 +52,12 @@ def rank(scene: Scene) -> Ranking:
     return Ranking(shares, abruptness, order, order[(chosen & notable)[order]])
 
 
-def _size(scene: Scene) -> Floats:
-    rows = scene.line[:, scene.start : scene.stop]
-    sides = scene.line[:, : scene.start][:, -_EDGE:], scene.line[:, scene.stop :][:, :_EDGE]
+def _size(context: Context) -> Floats:
+    rows = context.scaled[:, context.start : context.stop]
+    sides = (
+        context.scaled[:, : context.start][:, -_EDGE:],
+        context.scaled[:, context.stop :][:, :_EDGE],
+    )
     levels = [np.median(side, axis=1) for side in sides if side.size] or [np.median(rows, axis=1)]
     progress = (np.arange(rows.shape[1]) + _EDGE / 2) / (rows.shape[1] + _EDGE)
     straight = levels[0][:, None] + (levels[-1] - levels[0])[:, None] * progress

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from oddspan.core.types import Ints
-from oddspan.explainers.auto.departure import both_ways, departures
-from oddspan.explainers.auto.findings import Finding, distance_of
-from oddspan.explainers.auto.scene import Scene
+from oddspan.explainers.auto.context import Context
+from oddspan.explainers.auto.predicates import Predicate, distance_of
+from oddspan.explainers.auto.splits import best_splits, both_ways
 from oddspan.explainers.rules import Condition
 from oddspan.explainers.wording import numbers
 
@@ -16,12 +16,12 @@ _RELATED = 0.8
 _FEWEST_ROWS = 30
 
 
-def relation(scene: Scene, columns: Ints) -> Finding | None:
+def relation(context: Context, columns: Ints) -> Predicate | None:
     """The one of ``columns`` that most breaks with the others, if it clearly does."""
-    if len(columns) < 2 or scene.normal.shape[1] < _FEWEST_ROWS:
+    if len(columns) < 2 or context.normal.shape[1] < _FEWEST_ROWS:
         return None
     normal, rows = (
-        part[columns] / scene.units[columns, None] for part in (scene.normal, scene.rows)
+        part[columns] / context.units[columns, None] for part in (context.normal, context.rows)
     )
     known = ~np.isnan(normal)
     centre = np.sum(normal, axis=1, where=known) / np.maximum(known.sum(axis=1), 1)
@@ -37,25 +37,27 @@ def relation(scene: Scene, columns: Ints) -> Finding | None:
     moments = rows @ rows.T / rows.shape[1] / np.outer(spread, spread)
     own = np.diag(moments)
     errors = own[:, None] - 2 * correlation * moments + correlation**2 * own
-    surprise = np.log1p(np.maximum(errors, 0) / (np.maximum(1 - correlation**2, 0) + 1e-6))
+    log_errors = np.log1p(np.maximum(errors, 0) / (np.maximum(1 - correlation**2, 0) + 1e-6))
     # The culprit breaks with all its partners, and each of those only with the culprit.
-    blame = (surprise * related).sum(axis=1) / (related.sum(axis=1) + 1)
+    blame = (log_errors * related).sum(axis=1) / (related.sum(axis=1) + 1)
     one = int(blame.argmax())
     other = int(np.abs(correlation[one]).argmax())
     column, partner = int(columns[one]), int(columns[other])
     slope = covariance[one, other] / covariance[other, other]
-    offset = (centre[one] - slope * centre[other]) * scene.units[column]
-    slope *= scene.units[column] / scene.units[partner]
-    found = _against(scene, column, partner, float(slope), float(offset))
+    offset = (centre[one] - slope * centre[other]) * context.units[column]
+    slope *= context.units[column] / context.units[partner]
+    found = _against(context, column, partner, float(slope), float(offset))
     # With no third channel to side with either, both are blamed.
     return replace(found, yardsticks=(partner,)) if found and related[one].sum() > 1 else found
 
 
 def _against(
-    scene: Scene, column: int, partner: int, slope: float, offset: float
-) -> Finding | None:
-    parts = (part[column] - slope * part[partner] - offset for part in (scene.normal, scene.rows))
-    sides = departures(*parts)
+    context: Context, column: int, partner: int, slope: float, offset: float
+) -> Predicate | None:
+    parts = (
+        part[column] - slope * part[partner] - offset for part in (context.normal, context.rows)
+    )
+    sides = best_splits(*parts)
     if not (sides and sides[0].clear):
         return None
     found = sides[0]
@@ -63,7 +65,7 @@ def _against(
     if both_ways(sides):
         intervals += sides[1].intervals
     gap, usual = numbers(abs(found.extreme), max(map(abs, found.usual)))
-    name, other = scene.names[column], scene.names[partner]
+    name, other = context.names[column], context.names[partner]
     side = "higher" if found.extreme > 0 else "lower"
     phrase = (
         f"{name} out of step with {other}, up to {gap} {side} "
@@ -71,4 +73,4 @@ def _against(
     )
     shifted = tuple((low + offset, high + offset) for low, high in intervals)
     condition = Condition(column, shifted, partner, slope)
-    return Finding(condition, phrase, found.support, distance_of(found, scene, column), True)
+    return Predicate(condition, phrase, found.support, distance_of(found, context, column), True)

@@ -1,4 +1,4 @@
-"""An anomaly laid out for the default explainer."""
+"""A range and the rows around it, laid out for the default explainer."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from oddspan.core.types import Floats
 from oddspan.explainers.base import Anomaly
 from oddspan.explainers.readings import present, usual_range
+from oddspan.explainers.wording import channel_name
 
 FLOOR = 0.01
 """The share of a channel's range that is added to its spread, so that tiny blips stay tiny."""
@@ -16,10 +17,10 @@ _FEWEST_NORMAL = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Context:
     """Arrays of shape (channels, rows), so that each channel's readings lie side by side.
 
-    ``line`` is the stretch around the anomaly, which is ``line[:, start:stop]``, with missing
+    ``scaled`` is the stretch around the anomaly, which is ``scaled[:, start:stop]``, with missing
     readings interpolated. It counts in ``units``, each channel's range, from the anomaly's first
     reading. ``rows`` and ``normal`` are the readings as they were given.
     """
@@ -27,31 +28,32 @@ class Scene:
     names: tuple[str, ...]
     rows: Floats
     normal: Floats
-    line: Floats
+    scaled: Floats
     start: int
     stop: int
     units: Floats
 
     @classmethod
-    def of(cls, anomaly: Anomaly) -> "Scene":
+    def of(cls, anomaly: Anomaly) -> "Context":
         """Lay out an anomaly. Training rows lead up to it when the series itself has too few."""
         rows, training = anomaly.rows, anomaly.training
         reach = max(_CONTEXT, 4 * len(rows))
         before, after = anomaly.before[-reach:], anomaly.after[:reach]
         lead = training[max(len(training) - reach + len(before), 0) :]
         start = len(lead) + len(before)
-        line = _by_channel(lead, before, rows, after)
-        for column in np.flatnonzero(np.isnan(line).any(axis=1)):
-            _interpolate(line[column])
+        scaled = _by_channel(lead, before, rows, after)
+        for column in np.flatnonzero(np.isnan(scaled).any(axis=1)):
+            _interpolate(scaled[column])
         units = np.where(anomaly.extents > 0, anomaly.extents, 1.0)
-        line -= line[:, start : start + 1].copy()
-        line /= units[:, None]
+        scaled -= scaled[:, start : start + 1].copy()
+        scaled /= units[:, None]
         # What follows may still be abnormal, as after a lasting shift, so it is the last resort.
         normal = [training[:: len(training) // reach + 1], before]
         if len(training) + len(before) < _FEWEST_NORMAL:
             normal.append(after)
         stop = start + len(rows)
-        return cls(anomaly.channels, rows.T, np.concatenate(normal).T, line, start, stop, units)
+        names = tuple(map(channel_name, anomaly.channels))
+        return cls(names, rows.T, np.concatenate(normal).T, scaled, start, stop, units)
 
     def usual_range(self, column: int) -> tuple[float, float] | None:
         """Where a channel's normal readings lie, if it has any."""
@@ -59,23 +61,23 @@ class Scene:
         return usual_range(readings) if len(readings) else None
 
     def recent(self, column: int) -> Floats:
-        """A channel's ``line`` before the anomaly, or after it if too little comes before."""
-        line = self.line[column]
-        before, after = line[: self.start], line[self.stop :]
+        """A channel's ``scaled`` before the anomaly, or after it if too little comes before."""
+        scaled = self.scaled[column]
+        before, after = scaled[: self.start], scaled[self.stop :]
         return before if len(before) >= min(_FEWEST_NORMAL, len(after)) else after
 
     def changes(self, lag: int, columns: slice | int = slice(None)) -> tuple[Floats, Floats]:
         """Differences over ``lag`` rows: those that touch the anomaly, and all others."""
-        line = self.line[columns]
-        steps = line[..., lag:] - line[..., :-lag]
+        scaled = self.scaled[columns]
+        steps = scaled[..., lag:] - scaled[..., :-lag]
         first = max(self.start - lag, 0)
         others = np.concatenate([steps[..., :first], steps[..., self.stop :]], axis=-1)
         return steps[..., first : self.stop], others
 
 
 def _by_channel(*parts: Floats) -> Floats:
-    line = np.empty((parts[0].shape[1], sum(map(len, parts))))
-    return np.concatenate([part.T for part in parts], axis=1, out=line)
+    scaled = np.empty((parts[0].shape[1], sum(map(len, parts))))
+    return np.concatenate([part.T for part in parts], axis=1, out=scaled)
 
 
 def _interpolate(readings: Floats) -> None:

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddspan.core.errors import counted
 from oddspan.core.events import spans_of
 from oddspan.core.types import Floats, Ints
-from oddspan.explainers.auto.departure import SOME_SUPPORT, Departure, both_ways, departures
-from oddspan.explainers.auto.scene import FLOOR, Scene
+from oddspan.explainers.auto.context import FLOOR, Context
+from oddspan.explainers.auto.splits import SOME_SUPPORT, Split, best_splits, both_ways
 from oddspan.explainers.readings import moving_means, present
 from oddspan.explainers.rules import Condition
-from oddspan.explainers.wording import exact, extent, numbers, placed
+from oddspan.explainers.wording import compared, exact, extent, numbers, placed
 
 WEAK_SUPPORT = 0.3
 """Below this support, a cut that is not clear says nothing."""
 
 _SHIFTED = 6.0
-"""The z-score of its mean that makes a weak level finding clear."""
+"""The z-score of its mean that makes a weak level predicate clear."""
 _SHORTEST = 5
 """The fewest rows that can be called stuck."""
 _STILL_DISTANCE = 10.0
@@ -25,7 +26,7 @@ _STILL_DISTANCE = 10.0
 
 
 @dataclass(frozen=True)
-class Finding:
+class Predicate:
     """One true statement. It is ``clear`` when chance and drift are unlikely to explain it.
 
     ``support`` says how well it fits the anomaly's rows and no others, from 0 to 1, and
@@ -41,34 +42,39 @@ class Finding:
     yardsticks: tuple[int, ...] = ()
 
 
-def level(scene: Scene, column: int) -> Finding | None:
+def level(context: Context, column: int) -> Predicate | None:
     """The channel above its normal values, below them, or both."""
-    found = departures(scene.normal[column], scene.rows[column])
+    found = best_splits(context.normal[column], context.rows[column])
     if not found:
         return None
-    best, name = found[0], scene.names[column]
+    best, name = found[0], context.names[column]
     intervals, support = best.intervals, best.support
+    rows, normal = present(context.rows[column]), present(context.normal[column])
     if both_ways(found):
         down, up = sorted(found, key=lambda side: side.sign)
         caught = up.caught + down.caught
         support = max(support, 2 * caught / (caught + up.false + down.false + up.rows))
         intervals = down.intervals + up.intervals
         low, high, *usual = numbers(down.extreme, up.extreme, *best.usual)
-        verb = "noisier than usual," if _pace(scene, column) > 0 else "swings"
+        verb = "noisier than usual," if _pace(context, column) > 0 else "swings"
         phrase = f"{name} {verb} from {low} to {high} (normally {extent(*usual)})"
+    elif best.usual[0] <= best.cut <= best.usual[1]:
+        phrase = f"{name} {_averaging(rows, normal)}"
     else:
-        phrase = f"{name} {_beyond(best, scene.rows[column])}"
-    distance = distance_of(best, scene, column)
-    clear = best.clear or (support >= WEAK_SUPPORT and best.sign * _shift(scene, column) > _SHIFTED)
-    return Finding(Condition(column, intervals), phrase, support, distance, clear, best.usual)
+        phrase = f"{name} {_beyond(best, rows)}"
+    distance = distance_of(best, context, column)
+    clear = best.clear or (
+        support >= WEAK_SUPPORT and best.sign * _shift(context, column) > _SHIFTED
+    )
+    return Predicate(Condition(column, intervals), phrase, support, distance, clear, best.usual)
 
 
-def change(scene: Scene, column: int) -> Finding | None:
+def change(context: Context, column: int) -> Predicate | None:
     """The channel moving more or less from row to row than usual: noise, calm, or a jump."""
-    odd, usual = (np.abs(steps) * scene.units[column] for steps in scene.changes(1, column))
-    name, pace = scene.names[column], _pace(scene, column)
+    odd, usual = (np.abs(steps) * context.units[column] for steps in context.changes(1, column))
+    name, pace = context.names[column], _pace(context, column)
     sign = -1 if pace < 0 else 1
-    found = next(iter(departures(usual, odd, [sign])), None)
+    found = next(iter(best_splits(usual, odd, [sign])), None)
     if found is None:
         return None
     if pace:
@@ -77,56 +83,71 @@ def change(scene: Scene, column: int) -> Finding | None:
         phrase = f"{name} {word} than usual, moving {now} a row (normally {before})"
     else:
         step, most = numbers(found.extreme, found.usual[1])
-        phrase = f"{name} jumps by {step} in one row (normally by up to {most})"
+        steps = context.changes(1, column)[0]
+        verb = "drops" if steps[np.argmax(odd >= found.cut)] < 0 else "jumps"
+        phrase = f"{name} {verb} by {step} in one row (normally by up to {most})"
     large = (-math.inf, -found.cut), (found.cut, math.inf)
     condition = Condition(column, large if sign > 0 else ((-found.cut, found.cut),), change=True)
     clear = bool(pace) or (found.clear and not found.repeated)
-    distance = distance_of(found, scene, column) if sign > 0 else _STILL_DISTANCE
-    return Finding(condition, phrase, max(found.support, SOME_SUPPORT * clear), distance, clear)
+    distance = distance_of(found, context, column) if sign > 0 else _STILL_DISTANCE
+    return Predicate(condition, phrase, max(found.support, SOME_SUPPORT * clear), distance, clear)
 
 
-def stuck(scene: Scene, column: int) -> Finding | None:
+def stuck(context: Context, column: int) -> Predicate | None:
     """The channel at one value for far longer than it ever is."""
-    rows = present(scene.rows[column])
+    rows = present(context.rows[column])
     first, length = _longest_run(rows)
     if length < _SHORTEST:
         return None
-    usual, recent = scene.usual_range(column), scene.recent(column)
+    usual, recent = context.usual_range(column), context.recent(column)
     if not usual or usual[0] == usual[1] or length < 2 * _longest_run(recent)[1]:
         return None
     value = float(rows[first])
-    at, *edges = numbers(value, *usual)
-    phrase = f"{scene.names[column]} stuck at {at} for {length:,} rows (normally {extent(*edges)})"
+    phrase = (
+        f"{context.names[column]} stuck at {numbers(value)[0]} for {length:,} rows "
+        f"(normally it moves within {counted(_longest_run(recent)[1], 'row')})"
+    )
     support = max(length / len(rows), SOME_SUPPORT)
-    return Finding(Condition(column, ((value, value),)), phrase, support, _STILL_DISTANCE, True)
+    return Predicate(Condition(column, ((value, value),)), phrase, support, _STILL_DISTANCE, True)
 
 
-def absence(scene: Scene, column: int) -> Finding | None:
+def absence(context: Context, column: int) -> Predicate | None:
     """For a channel with no reading in the anomaly: whether its other gaps are far shorter."""
-    gaps = spans_of(np.isnan(scene.normal[column]))
+    gaps = spans_of(np.isnan(context.normal[column]))
     longest = np.diff(gaps).max(initial=0)
-    if scene.stop - scene.start <= 2 * longest or longest == scene.normal.shape[1]:
+    if context.stop - context.start <= 2 * longest or longest == context.normal.shape[1]:
         return None
-    phrase = f"{scene.names[column]} has no readings"
-    return Finding(Condition(column, ()), phrase, 1, _STILL_DISTANCE, True)
+    phrase = f"{context.names[column]} has no readings"
+    return Predicate(Condition(column, ()), phrase, 1, _STILL_DISTANCE, True)
 
 
-def plain(scene: Scene, order: Ints) -> Finding:
+def plain(context: Context, order: Ints) -> Predicate:
     """Where the first channel with a reading lies, when nothing about any stands out."""
-    column = int(order[np.isnan(scene.rows[order]).all(axis=1).argmin()])
-    rows = present(scene.rows[column])
+    column = int(order[np.isnan(context.rows[order]).all(axis=1).argmin()])
+    rows = present(context.rows[column])
     if not len(rows):
-        return Finding(Condition(column, ()), f"{scene.names[column]} has no readings", 0, 0, False)
-    phrase = placed(scene.names[column], rows, scene.usual_range(column))
-    return Finding(Condition.spanning(column, rows), phrase, 0, 0, False)
+        return Predicate(
+            Condition(column, ()), f"{context.names[column]} has no readings", 0, 0, False
+        )
+    name, normal = context.names[column], present(context.normal[column])
+    phrase = placed(name, rows, None)
+    if len(normal):
+        phrase = f"nothing stands out: {name} {_averaging(rows, normal)}"
+    return Predicate(Condition.spanning(column, rows), phrase, 0, 0, False)
 
 
-def distance_of(found: Departure, scene: Scene, column: int) -> float:
-    """A departure's distance in normal spreads, with the floor that keeps tiny blips tiny."""
-    return found.distance / (found.spread + FLOOR * float(scene.units[column]))
+def distance_of(found: Split, context: Context, column: int) -> float:
+    """A split's distance in normal spreads, with the floor that keeps tiny blips tiny."""
+    return found.distance / (found.spread + FLOOR * float(context.units[column]))
 
 
-def _beyond(found: Departure, rows: Floats) -> str:
+def _averaging(rows: Floats, normal: Floats) -> str:
+    """For readings that overlap the normal ones, where citing a range would mislead."""
+    value, size = compared(float(rows.mean()), float(normal.mean()), float(normal.std()))
+    return f"{'averages' if len(rows) > 1 else 'at'} {value}, {size}"
+
+
+def _beyond(found: Split, rows: Floats) -> str:
     extreme, _, *usual = numbers(found.extreme, found.cut, *found.usual)
     side = "above" if found.sign > 0 else "below"
     part = "" if found.caught == found.rows else f" in {found.caught:,} of {found.rows:,} rows"
@@ -139,21 +160,21 @@ def _beyond(found: Departure, rows: Floats) -> str:
     return f"{side} {exact(found.cut)}{part}, {verb} {extreme} ({normally})"
 
 
-def _shift(scene: Scene, column: int) -> float:
+def _shift(context: Context, column: int) -> float:
     """The anomaly's mean as a z-score among the means of normal stretches of its length."""
-    rows, recent = scene.line[column, scene.start : scene.stop], scene.recent(column)
+    rows, recent = context.scaled[column, context.start : context.stop], context.recent(column)
     if len(recent) < 2 * len(rows) + _SHORTEST:
         return 0.0
     means = moving_means(recent, len(rows))
     return float((rows.mean() - means.mean()) / (means.std() + 1e-12))
 
 
-def _pace(scene: Scene, column: int) -> int:
+def _pace(context: Context, column: int) -> int:
     """1 if the channel moves clearly more than in normal stretches, -1 if clearly less, else 0."""
-    rows, recent = scene.line[column, scene.start : scene.stop], scene.recent(column)
+    rows, recent = context.scaled[column, context.start : context.stop], context.recent(column)
     if (
         min(len(rows), len(recent) // 3) < 2 * _SHORTEST
-        or np.isnan(scene.rows[column]).mean() > 0.5
+        or np.isnan(context.rows[column]).mean() > 0.5
     ):
         return 0
     steps = np.sort(np.abs(np.diff(rows)))

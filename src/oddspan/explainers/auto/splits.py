@@ -1,4 +1,4 @@
-"""How one quantity leaves its normal values: the best cut, and whether it is more than chance."""
+"""The cut that best splits a range's values from normal ones, and whether it is beyond chance."""
 
 import math
 from collections.abc import Sequence
@@ -13,16 +13,16 @@ from oddspan.explainers.rules import Intervals
 from oddspan.explainers.wording import roundings
 
 SOME_SUPPORT = 0.5
-"""The support of a finding that is sure, but that no cut on single rows can show well."""
+"""The support of a predicate that is sure, but that no cut on single rows can show well."""
 
 _FAR = 4.0
-"""Mean absolute deviations from the normal median that make a lasting departure clear."""
+"""Mean absolute deviations from the normal median that make a lasting shift clear."""
 _SPIKE = 1.5
-"""A brief departure is clear when it goes this many times further than any normal value."""
+"""A spike is clear when it goes this many times further than any normal value."""
 _LIFT = 2
 """A cut must flag this many times the share of anomalous rows that it flags of normal ones."""
 _LASTING = 0.5
-"""The F1 from which a departure counts as lasting."""
+"""The F1 from which a shift counts as lasting."""
 _DOUBT = 4
 """Missed rows that are added to an F1 to shrink it."""
 _ROUNDING_LOSS = 0.01
@@ -32,7 +32,7 @@ _MOST_ALIKE = 0.25
 
 
 @dataclass(frozen=True)
-class Departure:
+class Split:
     """The anomaly's values beyond ``cut``: above it if ``sign`` is 1, below it if -1."""
 
     sign: int
@@ -68,8 +68,8 @@ class Departure:
         return ((self.cut, math.inf),) if self.sign > 0 else ((-math.inf, self.cut),)
 
 
-def departures(normal: Floats, rows: Floats, signs: Sequence[int] = (1, -1)) -> list[Departure]:
-    """The upward (1) and the downward (-1) departure, where there is one, the better first."""
+def best_splits(normal: Floats, rows: Floats, signs: Sequence[int] = (1, -1)) -> list[Split]:
+    """The upward (1) and the downward (-1) split, where there is one, the better first."""
     normal, rows = np.sort(present(normal)), np.sort(present(rows))
     if not (len(normal) and len(rows)):
         return []
@@ -77,12 +77,12 @@ def departures(normal: Floats, rows: Floats, signs: Sequence[int] = (1, -1)) -> 
     return sorted(filter(None, sides), key=lambda found: (found.clear, found.support), reverse=True)
 
 
-def both_ways(found: list[Departure]) -> bool:
+def both_ways(found: list[Split]) -> bool:
     """Whether the values clearly leave on both sides, with normal ones left between the cuts."""
     return len(found) > 1 and found[1].clear and found[0].sign * (found[0].cut - found[1].cut) > 0
 
 
-def _upward(every: Floats, rows: Floats, sign: int) -> Departure | None:
+def _upward(every: Floats, rows: Floats, sign: int) -> Split | None:
     """From sorted values, which were multiplied by ``sign``."""
     normal = _without_alike(every, rows)
     centre = _median(normal)
@@ -95,7 +95,7 @@ def _upward(every: Floats, rows: Floats, sign: int) -> Departure | None:
     distance = _median(rows[-caught:]) - centre
     lasting = _f1(caught, false, len(rows)) >= _LASTING and distance > _FAR * spread
     low, high = sorted(sign * edge for edge in trimmed_range(normal))
-    return Departure(
+    return Split(
         sign=sign,
         cut=sign * cut,
         extreme=sign * float(rows[-1]),
