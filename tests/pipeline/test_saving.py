@@ -133,6 +133,7 @@ def test_a_changed_file_is_refused(saved, damage):
         ("arima", {"arrays": np.zeros_like}),
         ("zscore", {"content": without("means_")}),
         ("zscore", {"content": without("channels")}),
+        ("zscore", {"content": without("mean_")}),
         ("auto", {"content": without("low_")}),
         ("auto", {"arrays": lambda array: array * (array.ndim == 1)}),
         ("auto", {"arrays": lambda array: array * (array.ndim == 2)}),

@@ -1,10 +1,11 @@
 """``oddspan fit``"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from oddspan.cli.flags import with_filter_options
 from oddspan.cli.options import DetectorName, Settings, parse_settings, with_read_options
 from oddspan.cli.output import print_notes
 from oddspan.cli.prometheus import Query, check_one_source, with_query_options
@@ -15,10 +16,12 @@ from oddspan.io import ReadOptions
 
 @with_read_options
 @with_query_options
+@with_filter_options
 def fit(
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to save the model.")],
     read: ReadOptions,
     query: Query | None,
+    filters: dict[str, Any],
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[FILE...]", help="Mostly normal data.")
     ] = None,
@@ -38,7 +41,7 @@ def fit(
 
     check_one_source(files, query)
     check_outputs([out], files or [])
-    model = Model(detector or "auto", **parse_settings(settings))
+    model = Model(detector or "auto", **parse_settings(settings) | filters)
     fetched = query.read_wide() if query else None
     print_notes(fetched.notes if fetched else [])
     model.fit(read_training(fetched.table if fetched else files, read)).save(out)

@@ -27,21 +27,20 @@ def pattern(context: Context, columns: Ints) -> Predicate | None:
     """
     columns = columns[~np.isnan(context.rows[columns]).all(axis=1)]
     step = -(-3 * (context.stop - context.start) // (2 * _POINTS))
-    best, column, match = 1.0, None, np.zeros(0)
+    best, column = 1.0, None
     for scale in (step, 4 * step):
-        for candidate, found, nearest in _distances(context, columns, scale):
+        for candidate, found in _distances(context, columns, scale):
             # One probe may well have hit another anomaly, so the highest is passed over.
             ratio = found[-1] / (np.sort(found[:-1])[-2] + 1e-6)
             if ratio > best:
-                best, column, match = ratio, candidate, nearest
+                best, column = ratio, candidate
         if best > _UNLIKE:
             break
     if column is None:
         return None
     readings = context.rows[column]
-    residual = (context.scaled[column, context.start : context.stop] - match) * context.units[
-        column
-    ]
+    scaled, start, stop = context.scaled[column], context.start, context.stop
+    residual = (scaled[start:stop] - _expected(scaled, start, stop)) * context.units[column]
     worst = int(np.argmax(np.where(np.isnan(readings), -1, np.abs(residual))))
     noise = float(np.abs(residual).mean())
     value, size = compared(readings[worst], readings[worst] - residual[worst], noise)
@@ -52,11 +51,10 @@ def pattern(context: Context, columns: Ints) -> Predicate | None:
     return Predicate(condition, phrase, SOME_SUPPORT, best, clear)
 
 
-def _distances(context: Context, columns: Ints, step: int) -> Iterator[tuple[int, Floats, Floats]]:
+def _distances(context: Context, columns: Ints, step: int) -> Iterator[tuple[int, Floats]]:
     """For each column, how far some normal stretches, then the anomaly's, are from their match.
 
-    A stretch is ``_POINTS`` means of ``step`` rows each, less its own mean. Last comes what the
-    anomaly's match reads in the anomaly's place.
+    A stretch is ``_POINTS`` means of ``step`` rows each, less its own mean.
     """
     width, rows, stride = _POINTS * step, context.scaled.shape[1], max(step // 4, 1)
     starts = np.arange(0, rows - width + 1, stride)
@@ -73,8 +71,17 @@ def _distances(context: Context, columns: Ints, step: int) -> Iterator[tuple[int
         asked -= asked.mean(axis=1, keepdims=True)
         sizes = np.einsum("ij,ij->i", others, others) - others.sum(axis=1) ** 2 / _POINTS
         squares = sizes - 2 * asked @ others.T + barred + (asked**2).sum(axis=1, keepdims=True)
-        nearest = starts[squares[-1].argmin()]
-        first = nearest + context.start - own
-        match = context.scaled[column, first : first + context.stop - context.start]
-        match = match + windows[own].mean() - windows[nearest].mean()
-        yield column, np.sqrt(np.maximum(squares.min(axis=1), 0) / _POINTS), match
+        yield column, np.sqrt(np.maximum(squares.min(axis=1), 0) / _POINTS)
+
+
+def _expected(scaled: Floats, start: int, stop: int) -> Floats:
+    """What lies between the rows that are most like those on either side of the anomaly."""
+    flank = int(np.clip(stop - start, _POINTS, 4 * _POINTS))
+    around = np.r_[max(start - flank, 0) : start, stop : min(stop + flank, len(scaled))]
+    lags = np.arange(-min(around[0], start), len(scaled) - max(around[-1], stop - 1))
+    lags = lags[np.abs(lags) >= stop - start]
+    if not len(lags):
+        return np.full(stop - start, scaled[around].mean())
+    differences = scaled[around] - scaled[around + lags[:, None]]
+    best = differences.var(axis=1).argmin()
+    return scaled[start + lags[best] : stop + lags[best]] + differences[best].mean()
