@@ -7,11 +7,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from oddspan.core.events import flags_of, span_peaks, spans_to_times
+from oddspan.core.events import flags_of
 from oddspan.core.series import Series
+from oddspan.core.ticks import ticks_of
 from oddspan.detectors.baselines import ZScore
+from oddspan.events.table import Event, event_table
 from oddspan.explainers import Explanation
-from oddspan.pipeline.result import Result, with_explanations
+from oddspan.pipeline.result import Result
 
 AWKWARD_NAMES = (
     "</script><script>alert(1)</script>",
@@ -21,28 +23,27 @@ AWKWARD_NAMES = (
 )
 
 
-def made_result(values, events=(), times=None, names=None):
+def made_result(values, events=(), times=None, names=None, source=""):
     """``events`` are (start, stop, column, height): that channel is raised there, and blamed."""
     values = values.reshape(len(values), -1)
     names = tuple(names or (f"channel {column}" for column in range(values.shape[1])))
     times = pd.RangeIndex(len(values)) if times is None else times
     scores = np.random.default_rng(0).uniform(0, 0.5, len(values))
-    weights, explanations = np.zeros(len(names)), []
+    weights, ticks, found = np.zeros(len(names)), ticks_of(times), []
     for start, stop, column, height in events:
         values[start:stop, column] += height
-        scores[start:stop] = 1 + abs(height) / 10
+        scores[start:stop] = score = 1 + abs(height) / 10
         sentence = f"{names[column]} is off by {height}"
-        normal = {names[column]: (-2.0, 2.0)}
-        explanations.append(Explanation(names, weights, (column,), sentence, None, normal))
+        why = Explanation(names, weights, (column,), sentence, None, {names[column]: (-2.0, 2.0)})
+        found.append(Event(*ticks[[start, stop - 1]].tolist(), score, why, str(start), "shift"))
     spans = np.array([event[:2] for event in events], dtype=np.int64).reshape(-1, 2)
-    table = spans_to_times(times, spans).assign(score=span_peaks(scores, spans))
     return Result(
-        with_explanations(table, explanations),
+        event_table(found, times),
         scores,
         flags_of(spans, len(values)),
         np.ones(len(values)),
-        tuple(explanations),
-        Series(values, names, times),
+        tuple(event.why for event in found),
+        Series(values, names, times, source=source),
         "made",
         (),
     )

@@ -152,27 +152,6 @@ def test_a_short_series_names_the_length_needed():
         oddspan.detect(np.arange(80.0), detector=Long)
 
 
-@pytest.mark.parametrize("parallel_from", [0, 10**9])
-def test_a_long_table_gives_each_series_its_own_result(clean, monkeypatch, parallel_from):
-    monkeypatch.setattr("oddspan.pipeline.groups.PARALLEL_FROM_READINGS", parallel_from)
-    table = pd.concat([server(seed=1, spike=False).assign(host="a"), server().assign(host="b")])
-    table = table.sort_values("time", kind="stable")
-    result = oddspan.detect(table, group="host")
-    assert result.events["host"].tolist() == ["b"]
-    np.testing.assert_allclose(result.scores[table["host"] == "b"], clean.scores, atol=1e-4)
-    assert result.rows()["host"].tolist() == table["host"].tolist()
-
-
-def test_one_short_series_does_not_stop_the_others():
-    class Long(MedianDistance):
-        min_rows = 100
-
-    table = pd.concat([server(5).assign(host="short"), server().assign(host="b")])
-    result = oddspan.detect(table, group="host", detector=Long)
-    assert list(result.groups) == ["b"]
-    assert any(note.startswith("short: Not scored") for note in result.notes)
-
-
 def test_an_array_is_matched_to_named_channels_by_position():
     model = oddspan.fit(server(seed=1, spike=False), detector="zscore")
     result = model.detect(FORMS["array"](server()))

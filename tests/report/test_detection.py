@@ -69,7 +69,7 @@ def test_readings_of_any_size_stay_apart(tmp_path, level, spread):
 def test_a_stray_stamp_does_not_widen_an_events_view(tmp_path):
     times = pd.Index(np.r_[0, 1_700_000_000 + np.arange(399)])
     data = page_data(made_result(noise(400), [(50, 53, 0, 9)], times).to_html(tmp_path / "a.html"))
-    assert np.ptp(data["events"][0]["view"]) < 1000
+    assert np.ptp(data["events"][0]["view"]) < pd.Timedelta("1000s") / pd.Timedelta("1ms")
 
 
 def test_rows_out_of_order_give_the_same_curves(tmp_path):
@@ -90,7 +90,9 @@ def test_rows_out_of_order_give_the_same_curves(tmp_path):
         (pd.date_range("2026", periods=60, freq="50ms"), "2026-01-01 00:00:00.500 "),
         (pd.date_range("2026", periods=60, freq="20us"), "2026-01-01 00:00:00.000200 "),
         (pd.date_range("2026-10-25", periods=60, freq="h", tz="Europe/Paris"), "2026-10-25 09:00 "),
-        (pd.Index(1_700_000_000 + 60 * np.arange(60)), "1700000600 "),
+        (pd.Index(1_700_000_000 + 60 * np.arange(60)), "2023-11-14 22:23:20 "),
+        (pd.Index(1_700_000_040_000 + 60_000 * np.arange(60)), "2023-11-14 22:24 "),
+        (pd.Index(1.7e9 + np.arange(60) / 10), "2023-11-14 22:13:21.000 "),
         (pd.Index(np.arange(60) / 4), "2.5 "),
     ],
 )

@@ -3,7 +3,7 @@ import pytest
 
 from oddspan.prepare.thinning import extremes
 from oddspan.report.curves import fewer_spans
-from oddspan.report.detail import close_ups
+from oddspan.report.detection.detail import close_ups
 
 
 @pytest.mark.parametrize("seed", range(30))

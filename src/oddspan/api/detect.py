@@ -14,7 +14,7 @@ from oddspan.pipeline.parts import DetectorChoice
 from oddspan.pipeline.result import Result
 
 if TYPE_CHECKING:
-    from oddspan.pipeline.groups import GroupResults
+    from oddspan.fleet.results import GroupResults
 
 
 @overload
@@ -37,31 +37,46 @@ def detect(
 
     ``train`` is mostly normal data with the same channels; without it, the data is its own
     reference. ``group`` names the column, or columns, that tell apart the series of a long
-    table. Other ``settings`` go to the detector, threshold rule, preparation, explainer or reader.
+    table; ``peers=True`` then also compares them with each other, and ``scheduler`` spreads them
+    over a Dask cluster. Other ``settings`` go to the detector, threshold rule, preparation,
+    explainer or reader.
     """
     read, group = take_read_options(settings), settings.pop("group", None)
-    return detect_with(Model(detector, **settings), data, train, read, group)
+    peers, scheduler = settings.pop("peers", False), settings.pop("scheduler", None)
+    return detect_with(Model(detector, **settings), data, train, read, group, peers, scheduler)
 
 
 def detect_with(
-    model: Model, data: Any, train: Any, read: ReadOptions, group: str | Sequence[str] | None
+    model: Model,
+    data: Any,
+    train: Any,
+    read: ReadOptions,
+    group: str | Sequence[str] | None,
+    peers: bool = False,
+    scheduler: str | None = None,
 ) -> "Result | GroupResults":
     """Detect with a model, fitting it first unless it is fitted."""
     if group is None:
+        if peers or scheduler:
+            raise InputError(
+                f"{'peers' if peers else 'scheduler'} needs several series, but the data holds "
+                "one. Name the column that tells series apart with --group, or group= in Python."
+            )
         parts = read_training(train, read)
         series = read_series(data, read, parts[0].channels if parts else model.channels)
         if model.fitted is None:
             model.fit(parts, series)
         return model.detect(series)
 
-    from oddspan.pipeline.groups import detect_groups
+    from oddspan.fleet.detection import detect_groups
 
     training: dict[str, list[Series]] = {}
     for table in _training_parts(train):
         for name, (series, _) in read_groups(table, group, read).items():
             training.setdefault(str(name), []).append(series)
     column = "/".join(map(str, group)) if isinstance(group, list | tuple) else str(group)
-    return detect_groups(model, column, read_groups(data, group, read, model.channels), training)
+    groups = read_groups(data, group, read, model.channels)
+    return detect_groups(model, column, groups, training, peers, scheduler)
 
 
 def fit(train: Any, detector: DetectorChoice = "auto", **settings: Any) -> Model:

@@ -1,13 +1,14 @@
 """``oddspan detect``"""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from oddspan import io
+from oddspan.cli.flags import with_filter_options
 from oddspan.cli.options import (
-    DataFile,
     DetectorName,
     Format,
     SavedModel,
@@ -17,64 +18,117 @@ from oddspan.cli.options import (
     split_names,
     with_read_options,
 )
-from oddspan.cli.output import print_events, print_notes
+from oddspan.cli.output import print_events, print_fleet, print_notes, print_records
+from oddspan.cli.prometheus import Query, check_one_source, with_query_options
 from oddspan.core.errors import InputError
-from oddspan.core.files import check_outputs, spare_data
+from oddspan.core.files import check_outputs
 from oddspan.io import ReadOptions
+
+_NOT_CSV = (".parquet", ".json", ".jsonl", ".xlsx", ".npy", ".gz", ".zip")
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_PAGE_ONLY = "The report of several series is a page, so its file must end in .html."
+
+
+def _flag(name: str, description: str) -> Any:
+    return typer.Option(name, help=description)
 
 
 @with_read_options
+@with_query_options
+@with_filter_options
 def detect(
-    file: DataFile,
     read: ReadOptions,
+    query: Query | None,
+    filters: dict[str, Any],
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="CSV (also zipped), Parquet, xlsx, JSON, or -."),
+    ] = None,
     train: Training = None,
     model: SavedModel = None,
     detector: DetectorName = None,
     settings: Settings = None,
     layout: Annotated[Format, typer.Option("--format", help="How to print events.")] = Format.TABLE,
     scores: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write each row's score and flag as CSV.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each row's score, flag and band as CSV."),
     ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a report: .html, .png or .svg.")
     ] = None,
+    fail_on_events: Annotated[
+        bool, _flag("--fail-on-events", "Exit with 1 if there is any event.")
+    ] = False,
     group: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="The column, or A,B, that tells series apart."),
     ] = None,
+    peers: Annotated[
+        bool, _flag("--peers", "Also compare each series with the others at the same time.")
+    ] = False,
+    incidents: Annotated[
+        bool, _flag("--incidents", "As CSV or JSON, print a group's incidents, not its events.")
+    ] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread a group over this Dask scheduler.")
+    ] = None,
 ) -> None:
-    """Find the anomalies in a file and say why each is odd.
+    """Find the anomalies in a file or a Prometheus query, and say why each is odd.
 
     \b
     Examples:
       oddspan detect metrics.csv
       oddspan detect today.csv --train last_week.csv --report today.html
-      oddspan detect metrics.csv --set sensitivity=1.5 --format json
-      oddspan detect hosts.parquet --group host
+      oddspan detect metrics.csv --direction up --min-duration 10min --fail-on-events
+      oddspan detect hosts.parquet --group host --peers --report fleet.html
+      oddspan detect --prometheus http://localhost:9090 --query node_load5 --since 14d
     """
     from oddspan.api.detect import detect_with
     from oddspan.cli.models import saved_model
     from oddspan.pipeline.model import Model
     from oddspan.pipeline.result import Result
 
-    check_outputs([scores, report], [file, model, *(train or [])])
-    if scores:
-        if scores.suffix.lower() in (".parquet", ".json", ".jsonl", ".xlsx", ".npy", ".gz", ".zip"):
-            raise InputError(f"--scores writes CSV, so its file cannot end in {scores.suffix}.")
-        spare_data(scores, b"time,score,flag")
-    if report and group:
-        raise InputError("--report draws one series, so it cannot be used with --group.")
+    check_one_source(file, query)
+    ignored = map(Path, filters.get("ignore", ()))
+    check_outputs([scores, report], [file, model, *(train or []), *ignored])
+    if scores and scores.suffix.lower() in _NOT_CSV:
+        raise InputError(f"--scores writes CSV, so its file cannot end in {scores.suffix}.")
+    is_picture = report is not None and report.suffix.lower() in _PICTURES
+    if is_picture and group:
+        raise InputError(_PAGE_ONLY)
     if model:
-        chosen = saved_model(model, detector, train, settings)
-        chosen = chosen if isinstance(chosen, Model) else chosen.model
+        saved = saved_model(model, detector, train, settings)
+        chosen = (saved if isinstance(saved, Model) else saved.model).with_filters(**filters)
     else:
-        chosen = Model(detector or "auto", **parse_settings(settings))
-    result = detect_with(chosen, file, train, read, split_names(group) or None)
+        chosen = Model(detector or "auto", **(parse_settings(settings) | filters))
+
+    data: Any = file
+    columns = split_names(group) or None
+    if query:
+        fetched = query.read(columns, chosen.channels)
+        print_notes(fetched.notes)
+        data, columns = fetched.table, fetched.group
+    title = query.text if query else None
+    result = detect_with(chosen, data, train, read, columns, peers=peers, scheduler=scheduler)
+    if isinstance(result, Result):
+        if incidents:
+            raise InputError("--incidents joins the events of several series, so it needs --group.")
+        result = replace(result, series=replace(result.series, source=title)) if title else result
+    else:
+        if is_picture:
+            raise InputError(_PAGE_ONLY)
+        result = replace(result, source=title) if title else result
 
     print_notes(result.notes)
     if scores:
         io.write_csv(result.rows(), scores)
-    if report and isinstance(result, Result):
-        is_picture = report.suffix.lower() in (".png", ".svg", ".pdf", ".jpg", ".jpeg")
-        (result.plot if is_picture else result.to_html)(report)
-    print_events(result.events, layout)
+    if report:
+        (result.plot if is_picture and isinstance(result, Result) else result.to_html)(report)
+    if isinstance(result, Result) or not (incidents or layout is Format.TABLE):
+        print_events(result.events, layout)
+    elif layout is Format.TABLE:
+        print_fleet(result)
+    else:
+        print_records(result.incidents, layout)
+    if fail_on_events and len(result.events):
+        raise typer.Exit(1)

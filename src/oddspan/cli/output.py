@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from oddspan import io
 from oddspan.cli.options import Format
+from oddspan.core.errors import listed
 from oddspan.core.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from oddspan.fleet.results import GroupResults
+
+_NAMED_SERIES = 5
 
 
 def print_notes(notes: Iterable[str]) -> None:
@@ -42,6 +47,41 @@ def print_events(events: pd.DataFrame, layout: Format) -> None:
     elif events.empty:
         print("No events.")
     else:
-        # The sentence names the channels already.
-        shown = events.drop(columns="channels").assign(score=events["score"].map("{:.2f}".format))
-        print_rows([list(shown), *shown.astype(str).itertuples(index=False)])
+        _print_table(events, list(events.columns[: events.columns.get_loc("start")]))
+
+
+def print_fleet(fleet: GroupResults) -> None:
+    """The incidents of several series, then each event that is in none of them."""
+    from oddspan.events.incidents import plural
+
+    shared = fleet.incidents[fleet.incidents["count"] > 1]
+    if shared.empty:
+        print_events(fleet.events, Format.TABLE)
+        return
+    names = [listed(map(str, members), _NAMED_SERIES) for members in shared["members"]]
+    print("Incidents")
+    _print_table(shared, [], {plural(fleet.column): names})
+    alone = fleet.events[~fleet.events["id"].isin(shared["events"].explode())]
+    if len(alone):
+        print("\nOther events")
+        print_events(alone, Format.TABLE)
+    joined = len(fleet.events) - len(alone)
+    print_notes([f"The incidents join {joined:,} events. --format csv or json lists each one."])
+
+
+def _print_table(
+    found: pd.DataFrame, leading: list[str], trailing: Mapping[str, list[str]] | None = None
+) -> None:
+    """Events or incidents. The sentence gives their channels, direction and values."""
+    columns = [(name, found[name].astype(str)) for name in leading]
+    columns += [(edge, _times(found[edge])) for edge in ("start", "end")]
+    columns += [("score", found["score"].map("{:.2f}".format))]
+    columns += [(name, found[name]) for name in ("kind", "explanation")]
+    names, cells = zip(*columns, *(trailing or {}).items(), strict=True)
+    print_rows([names, *zip(*cells, strict=True)])
+
+
+def _times(times: pd.Series) -> Iterable[str]:
+    from oddspan.report.times import as_dates
+
+    return [text.replace("+00:00", " UTC") for text in as_dates(times).astype(str)]

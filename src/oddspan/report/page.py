@@ -11,13 +11,13 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from oddspan.core.errors import counted
-from oddspan.core.files import replacing
+from oddspan.core.files import writing
 from oddspan.core.text import clipped
 from oddspan.core.version import __version__
 from oddspan.explainers.wording import numbers
 
 MOST_BYTES = 9_800_000
-"""No page is larger. Its curves get the room that its scripts and tables leave."""
+"""The usual size of a page. Its curves get the room that its scripts and tables leave."""
 
 _JSON: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
 
@@ -27,9 +27,9 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
 
-def spare_bytes(template: str, **context: Any) -> int:
+def spare_bytes(template: str, most_bytes: int = MOST_BYTES, **context: Any) -> int:
     """How much more this page could hold."""
-    return MOST_BYTES - len(render(template, **context).encode())
+    return most_bytes - len(render(template, **context).encode())
 
 
 def json_bytes(value: Any) -> int:
@@ -39,7 +39,7 @@ def json_bytes(value: Any) -> int:
 
 def write_page(path: str | os.PathLike[str], template: str, **context: Any) -> Path:
     """Write a filled template, whole or not at all."""
-    with replacing(path) as partial:
+    with writing(path) as partial:
         partial.write_bytes(render(template, **context).encode())
     return Path(path)
 

@@ -2,7 +2,8 @@
 
 function unpacked([kind, text, base, step]) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-  const stored = new { f8: Float64Array, f4: Float32Array, u2: Uint16Array }[kind](bytes.buffer);
+  const kinds = { f8: Float64Array, f4: Float32Array, u4: Uint32Array, u2: Uint16Array };
+  const stored = new kinds[kind](bytes.buffer);
   return Float64Array.from(stored, (n) => (kind === "u2" && n === 0xffff ? NaN : base + step * n));
 }
 
@@ -36,6 +37,22 @@ function pointsInView(curve, [from, to], pixels, gaps) {
     }
   }
   return points;
+}
+
+/** A band's expected line, and its outline: a closed shape between each two breaks. */
+function bandInView(band, view, pixels, gaps) {
+  band.curves ??= [band.expected, band.lower, band.upper].map((y) => ({ x: band.x, y }));
+  const [expected, lower, upper] = band.curves.map((y) => pointsInView(y, view, pixels, gaps));
+  const floors = unbroken(lower);
+  const shapes = unbroken(upper).map((roof, i) => [...roof, ...(floors[i] ?? []).reverse()]);
+  return { expected, outline: shapes.flatMap((shape) => [...shape, [shape[0][0], null]]) };
+}
+
+/** The runs of points between a line's breaks. */
+function unbroken(points) {
+  const runs = [[]];
+  for (const point of points) point[1] === null ? runs.push([]) : runs.at(-1).push(point);
+  return runs.filter((run) => run.length);
 }
 
 /** The points that lie in any of the ordered spans, with a break after each run of them. */

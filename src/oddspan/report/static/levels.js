@@ -1,9 +1,12 @@
 // The vertical axis of a lane.
 
-/** A range that holds the points in view and the other levels. */
-function rangeOf(points, [from, to], others) {
-  const seen = points.filter(([x]) => from <= x && x <= to);
-  const levels = [...(seen.length > 2 ? seen : points).map(([, y]) => y), ...others];
+/** A range that holds the curves' points in view and the other levels. */
+function rangeOf(curves, [from, to], others) {
+  const levels = curves.flatMap((points) => {
+    const seen = points.filter(([x]) => from <= x && x <= to);
+    return (seen.length > 2 ? seen : points).map(([, y]) => y);
+  });
+  levels.push(...others);
   const known = levels.filter((y) => y !== null);
   const [low, high] = known.length ? [Math.min(...known), Math.max(...known)] : [0, 1];
   const constant = high - low <= Math.abs(high) * 1e-14;

@@ -3,6 +3,33 @@
 const MARGIN = { l: 52, r: 10, t: 4, b: 44 };
 const [TITLE_HEIGHT, RIBBON_HEIGHT, PIN_HEIGHT] = [26, 14, 24];
 
+// Plotly would move numbers on a date axis into the reader's time zone, but leaves text alone.
+const toPlot = (axis, x) => (axis.dates ? new Date(Math.round(x)).toISOString().slice(0, -1) : x);
+
+/** The places between which the reader has dragged, if that is what changed the layout. */
+function draggedView(axis, change) {
+  const range = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
+  if (range.includes(undefined)) return undefined;
+  if (!axis.dates) return range;
+  return range.map((x) => Date.parse(x.length > 10 ? `${x.replace(" ", "T")}Z` : x));
+}
+
+const timeAxis = (axis, view, pixels) =>
+  plotAxis({
+    type: axis.dates ? "date" : "linear",
+    range: view.map((x) => toPlot(axis, x)),
+    title: { text: plain(axis.title), font: { size: 12 } },
+    anchor: "free",
+    position: 0,
+    showgrid: false,
+    showline: true,
+    ticks: "outside",
+    tickcolor: colour("rule"),
+    tickangle: 0,
+    nticks: Math.max(3, Math.floor(pixels / (view[1] > 1e14 ? 200 : 95))),
+    exponentformat: "none",
+  });
+
 const scoreLane = ({ scores, threshold }) => ({
   name: "score",
   curve: scores,
@@ -12,8 +39,9 @@ const scoreLane = ({ scores, threshold }) => ({
 
 /**
  * A scene has an `axis`, `spans` and their `shade`, `pins` ({label, x, chosen}) and `lanes`, and may
- * be `thinned`. A lane has a `name`, a `remark`, and either `ribbon` spans or a `curve`. A curve
- * may have a `threshold` curve, a normal `band`, and `odd` spans to stress.
+ * be `thinned` and have lines of `title` for saved pictures. A lane has a `name`, a `remark`, and
+ * either `ribbon` spans or a `curve`. A curve may have a `threshold` curve, a `band` or else a fixed
+ * `normal` range, an expected `pattern`, and `odd` spans to stress.
  */
 class Timeline {
   constructor(root, onPin) {
@@ -33,9 +61,7 @@ class Timeline {
       };
     }
     for (const button of findAll("[data-save]", root)) {
-      const format = button.dataset.save;
-      const options = { format, filename: "oddspan", scale: format === "png" ? 2 : 1 };
-      button.onclick = () => Plotly.downloadImage(this.plot, options);
+      button.onclick = () => this.save(button.dataset.save);
     }
     keepDrawn(this.plot, () => this.scene && this.draw());
   }
@@ -59,14 +85,32 @@ class Timeline {
     this.draw();
   }
 
-  // Plotly would move numbers on a date axis into the reader's time zone, but leaves text alone.
-  toPlot(x) {
-    return this.scene.axis.dates ? new Date(Math.round(x)).toISOString().slice(0, -1) : x;
-  }
-
-  fromPlot(x) {
-    if (!this.scene.axis.dates) return x;
-    return Date.parse(x.length > 10 ? `${x.replace(" ", "T")}Z` : x);
+  /** Downloads the plot under its title, which the page itself shows elsewhere. */
+  save(format) {
+    const parts = (this.scene.title ?? []).filter(Boolean);
+    const letters = Math.floor(this.plot.clientWidth / 8.5);
+    const oneLine = new RegExp(`.{1,${letters}}(?!\\S)|\\S{1,${letters}}`, "gu");
+    const lines = parts.flatMap((part) => part.match(oneLine)).map((line) => plain(line.trim()));
+    const { width, height, margin } = this.plot.layout;
+    const room = lines.length * 19 + (lines.length && 14);
+    const title = {
+      text: lines.join("<br>"),
+      font: { size: 14, weight: 700, color: colour("ink") },
+      x: 8 / width,
+      y: 1 - 22 / (height + room),
+    };
+    const layout = { ...this.plot.layout, title, margin: { ...margin, t: margin.t + room } };
+    const name = parts[0]?.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 60) ?? "";
+    Plotly.downloadImage(
+      { data: this.plot.data, layout },
+      {
+        format,
+        width,
+        height: height + room,
+        scale: format === "png" ? 2 : 1,
+        filename: `oddspan-${name}`.replace(/-+$/, ""),
+      },
+    );
   }
 
   draw() {
@@ -85,20 +129,7 @@ class Timeline {
       height: total + MARGIN.t + MARGIN.b + (axis.title ? 14 : 0),
       margin: { ...MARGIN, b: MARGIN.b + (axis.title ? 14 : 0) },
       hovermode: "x",
-      xaxis: plotAxis({
-        type: axis.dates ? "date" : "linear",
-        range: this.view.map((x) => this.toPlot(x)),
-        title: { text: plain(axis.title), font: { size: 12 } },
-        anchor: "free",
-        position: 0,
-        showgrid: false,
-        showline: true,
-        ticks: "outside",
-        tickcolor: colour("rule"),
-        tickangle: 0,
-        nticks: Math.max(3, Math.floor(this.pixels / (this.view[1] > 1e14 ? 200 : 95))),
-        exponentformat: "none",
-      }),
+      xaxis: timeAxis(axis, this.view, this.pixels),
       shapes: [this.boxes(spans, [0, 1 - top / total], colour(this.scene.shade))],
       annotations: this.pins(pins),
     });
@@ -116,8 +147,8 @@ class Timeline {
 
   listen() {
     this.plot.on("plotly_relayout", (change) => {
-      const range = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
-      if (!range.includes(undefined)) this.zoom(range.map((x) => this.fromPlot(x)));
+      const view = draggedView(this.scene.axis, change);
+      if (view) this.zoom(view);
     });
     this.plot.on("plotly_doubleclick", () => this.zoom(this.extent));
     this.plot.on("plotly_clickannotation", ({ annotation }) => this.onPin(annotation.text));
@@ -147,9 +178,13 @@ class Timeline {
     }
 
     const threshold = lane.threshold ? inView(lane.threshold, []) : [];
-    const range = rangeOf(points, this.view, [
+    const pattern = lane.pattern ? inView(lane.pattern, this.scene.axis.gaps) : [];
+    const { expected = [], outline = [] } = lane.band
+      ? bandInView(lane.band, this.view, this.pixels, this.scene.axis.gaps)
+      : {};
+    const range = rangeOf([points, outline, pattern], this.view, [
       ...threshold.map(([, y]) => y),
-      ...(lane.band ?? []),
+      ...(lane.normal ?? []),
     ]);
     layout[`yaxis${id}`] = plotAxis({
       domain,
@@ -161,7 +196,7 @@ class Timeline {
       hoverformat: `,.${digitsFor(range)}~g`,
       ticklabelstandoff: 4,
     });
-    if (lane.band) {
+    if (lane.normal) {
       layout.shapes.push({
         type: "rect",
         xref: "paper",
@@ -169,17 +204,22 @@ class Timeline {
         x1: 1,
         layer: "below",
         yref: `y${id}`,
-        y0: lane.band[0],
-        y1: lane.band[1],
+        y0: lane.normal[0],
+        y1: lane.normal[1],
         fillcolor: colour("band"),
         line: { color: colour("band-edge"), width: 1, dash: "dot" },
       });
     }
     const width = points.length > this.pixels ? 1 : 1.5;
     const stressed = pointsWithin(points, lane.odd ?? []);
+    const filled = { fill: "toself", fillcolor: colour("band"), name: "normal range" };
+    const hovered = (name) => ({ name, hovertemplate: `${name} %{y}<extra></extra>` });
     return [
-      ...this.line(points, { color: colour(lane.colour ?? "line"), width }, "%{y}<extra></extra>"),
+      ...this.line(outline, { width: 0 }, filled),
+      ...this.line(points, { color: colour(lane.colour ?? "line"), width }, hovered("")),
       ...this.line(stressed, { color: colour("odd"), width: width * 1.6 }),
+      ...this.line(expected, { color: colour("expected"), width: 1 }, hovered("expected")),
+      ...this.line(pattern, { color: colour("green"), width: 2, dash: "3px,2px" }, hovered("pattern")),
       ...this.line(threshold, { color: colour("odd"), width: 1.5, dash: "5px,4px" }),
     ].map((trace) => ({ ...trace, yaxis: `y${id}` }));
   }
@@ -191,23 +231,18 @@ class Timeline {
   }
 
   /** A line, and dots for the readings between two breaks, which a line does not show. */
-  line(points, line, hovertemplate) {
+  line(points, line, more = {}) {
     const broken = (point) => (point?.[1] ?? null) === null;
     const alone = points.filter(
       (p, i) => !broken(p) && broken(points[i - 1]) && broken(points[i + 1]),
     );
     const trace = (some, style) => ({
-      x: some.map(([x]) => this.toPlot(x)),
+      x: some.map(([x]) => toPlot(this.scene.axis, x)),
       y: some.map(([, y]) => y),
       ...style,
     });
     return [
-      trace(points, {
-        mode: "lines",
-        line,
-        hovertemplate,
-        hoverinfo: hovertemplate ? "all" : "skip",
-      }),
+      trace(points, { mode: "lines", line, hoverinfo: more.hovertemplate ? "all" : "skip", ...more }),
       trace(alone, { mode: "markers", marker: { color: line.color, size: 5 }, hoverinfo: "skip" }),
     ].filter(({ x }) => x.length);
   }

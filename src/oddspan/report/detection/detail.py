@@ -1,7 +1,7 @@
 """Sharing a page's points between the whole series and the rows around each event."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ CONTEXT_ROWS = 150
 
 _MOST_POINTS = 600
 _LEAST_POINTS = 4
+_POINTS_TO_ONE_OF_A_BAND = 3
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,10 @@ def overview_points(points: int, leading: int, others: int) -> tuple[int, int]:
 def kept_rows(values: Floats, points: int, near: Iterable[CloseUp]) -> Ints:
     """The rows of one curve that a page holds."""
     return np.unique(np.concatenate([extremes(values, points), *(up.rows(values) for up in near)]))
+
+
+def kept_band_rows(expected: Floats, points: int, near: Iterable[CloseUp]) -> Ints:
+    """The rows of a band that a page holds. It is smoother than the readings, so needs fewer."""
+    fewer = (replace(up, points=up.points // _POINTS_TO_ONE_OF_A_BAND) for up in near)
+    roomy = [up for up in fewer if up.points >= _LEAST_POINTS]
+    return kept_rows(expected, points // _POINTS_TO_ONE_OF_A_BAND, roomy)

@@ -10,22 +10,26 @@ import pandas as pd
 
 from oddspan.core.errors import counted
 from oddspan.core.events import times_to_spans
+from oddspan.core.text import clipped
 from oddspan.core.types import Floats, Ints, Spans
-from oddspan.pipeline.result import Result
+from oddspan.detectors.evidence import Band
+from oddspan.events.detection import Detection
 from oddspan.prepare.thinning import most_straying
 from oddspan.report.curves import TimeAxis
+from oddspan.report.times import written, zone_of
 
 LANES = 6
 """How many channels are drawn at first."""
 
-_TIME_LENGTHS = {"D": 10, "min": 16, "s": 19, "ms": 23, "us": 26, "ns": 29}
+SENTENCE_LENGTH = 600
+SOURCE_LENGTH = 120
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class OrderedResult:
     """Rows here are in time order, and a column is a channel's position."""
 
-    result: Result
+    result: Detection
 
     @cached_property
     def _order(self) -> slice | Ints:
@@ -57,8 +61,24 @@ class Findings:
     def spans(self) -> Spans:
         return times_to_spans(self.times, self.result.events)
 
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.result.events["id"].tolist()
+
     def readings(self, column: int) -> Floats:
         return self.result.series.values[self._order, column]
+
+    def band(self, column: int) -> Band | None:
+        """What the detector expected of a channel, if it has an expectation."""
+        band = self.result.band(column)
+        return band and Band(*(curve[self._order] for curve in band))
+
+    def pattern(self, event: int) -> tuple[int, Floats] | None:
+        """The column at fault and what its rows were compared with, if that is not the band."""
+        pattern = self.result.patterns.get(self.ids[event])
+        if pattern is None or len(pattern) != np.ptp(self.spans[event]):
+            return None
+        return self.result.series.channels.index(pattern.name), pattern.to_numpy()
 
     def strongest(self, most: int) -> Ints:
         """The positions of the events with the highest scores, highest first."""
@@ -85,31 +105,52 @@ class Findings:
         others = most_straying(self.result.series.values, self.result.flags).tolist()
         return list(dict.fromkeys(first + others))
 
+    @cached_property
+    def edges(self) -> Floats:
+        """The places of each event's start and end. A gap's lie where the series has no row."""
+        events = self.result.events
+        if events.empty:
+            return np.empty((0, 2))
+        return np.sort(np.column_stack([self.axis.places(events[e]) for e in ("start", "end")]))
+
+    @cached_property
+    def shaded(self) -> tuple[Floats, Floats]:
+        """The starts and ends of the places in any event. A peer event may overlap others."""
+        starts, ends = np.sort(self.edges, axis=0).T
+        apart = np.flatnonzero(starts[1:] > ends[:-1])
+        return np.r_[starts[:1], starts[apart + 1]], np.r_[ends[apart], ends[-1:]]
+
+    @property
+    def source(self) -> str:
+        return clipped(self.result.series.source, SOURCE_LENGTH)
+
+    @property
+    def zone(self) -> str:
+        return zone_of(self.times)
+
+    @property
+    def period(self) -> list[str]:
+        """The first and the last time, as text."""
+        return written(self.times[[0, -1]], self.times)
+
     @property
     def headline(self) -> str:
         events = counted(len(self.spans), "event") if len(self.spans) else "No events"
         return f"{events} in {counted(len(self.times), 'row')}"
 
-    def written(self, times: pd.Index | pd.Series) -> list[str]:
-        """Times as text, down to the finest unit that the series uses."""
-        if not isinstance(self.times, pd.DatetimeIndex):
-            return [str(time) for time in times]
-        sample = self.times[:1000].append(pd.DatetimeIndex(times)).tz_localize(None)
-        length = next(
-            n for unit, n in _TIME_LENGTHS.items() if (sample.floor(unit) == sample).all()
-        )
-        return [time.tz_localize(None).isoformat(" ", "nanoseconds")[:length] for time in times]
-
     def rows_of(self, events: Ints) -> list[dict[str, Any]]:
         """What a table says of each of these events."""
+        if not len(events):
+            return []
         table = self.result.events.iloc[events]
         lengths = np.diff(self.spans[events]).ravel()
         columns = {
             "number": (events + 1).tolist(),
-            "start": self.written(table["start"]),
-            "end": self.written(table["end"]),
+            "start": written(table["start"], self.times),
+            "end": written(table["end"], self.times),
             "rows": lengths.tolist(),
             "score": table["score"].tolist(),
-            "sentence": table["explanation"].tolist(),
+            "kind": table["kind"].tolist(),
+            "sentence": [clipped(text, SENTENCE_LENGTH) for text in table["explanation"]],
         }
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -1,0 +1,1 @@
+"""Many series at once: detecting in each, and comparing each with its peers."""

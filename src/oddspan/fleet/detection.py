@@ -1,0 +1,138 @@
+"""Detecting in each series of a long table: here, on every core, or on a cluster."""
+
+import copy
+import functools
+import itertools
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from oddspan.core.errors import InputError, listed
+from oddspan.core.progress import progress
+from oddspan.core.series import Series
+from oddspan.core.types import Ints
+from oddspan.fleet.results import GroupResults
+from oddspan.pipeline.model import Model
+from oddspan.pipeline.result import Result
+
+PARALLEL_FROM_SECONDS = 4.0
+"""For less work than this, starting worker processes costs more than they save."""
+
+BATCH_READINGS = 100_000
+"""Series travel to a worker in batches, since each call has a cost of its own."""
+
+FEWEST_BATCHES = 32
+"""Enough for slow detectors on short series to be shared out evenly."""
+
+
+class Task(NamedTuple):
+    name: str
+    series: Series
+    train: Sequence[Series]
+
+
+def detect_groups(
+    model: Model,
+    column: str,
+    groups: Mapping[Any, tuple[Series, Ints]],
+    training: Mapping[str, Sequence[Series]],
+    peers: bool = False,
+    scheduler: str | None = None,
+) -> GroupResults:
+    """Run a fitted model on each series, or fit an unfitted one to each.
+
+    A series that cannot be scored, for being too short say, gets scores of 0 and a note.
+    """
+    tasks = [
+        Task(str(name), series, training.get(str(name), ())) for name, (series, _) in groups.items()
+    ]
+    source = tasks[0].series.source
+    model.parts.filters.fit(tasks[0].series.times)
+    results: dict[Any, Result] = {}
+    failures: dict[Any, str] = {}
+    with progress("Detecting", len(tasks)) as advance:
+        outcomes = _outcomes(model, tasks, scheduler)
+        for name, task, outcome in zip(groups, tasks, outcomes, strict=True):
+            if isinstance(outcome, Result):
+                # A worker's copy of the readings would double their memory.
+                series = task.series.select(outcome.series.channels)
+                series = replace(series, source=f"{name} in {source}" if source else str(name))
+                results[name] = replace(outcome, series=series)
+            else:
+                failures[name] = outcome
+            advance(1)
+    if not results:
+        raise InputError("No series could be scored. {}: {}".format(*next(iter(failures.items()))))
+
+    notes = _notes(results, failures)
+    if training and (untrained := [name for name in map(str, results) if name not in training]):
+        notes += (f"{listed(untrained, 3)}: Not in the training data, so compared with itself.",)
+    if peers:
+        from oddspan.fleet.peer_events import with_peer_events
+
+        results, lonely = with_peer_events(results, model)
+        if lonely:
+            notes += (f"{listed(lonely, 3)}: Too few peers at the same times to compare with.",)
+    return GroupResults(column, results, groups, notes, source)
+
+
+def _outcomes(model: Model, tasks: list[Task], scheduler: str | None) -> Iterator[Result | str]:
+    """Each task's result, or why it has none. The first few tell whether workers would pay."""
+    from oddspan.workers import map_items
+    from oddspan.workers.resources import usable_cores
+
+    workers = 1
+    if scheduler is None:
+        paces = []
+        for task in tasks[:2]:
+            start = time.process_time()
+            yield _detect(model, task)
+            paces.append((time.process_time() - start) / task.series.values.size)
+        tasks = tasks[2:]
+        # The first series also pays for imports and for loading compiled code.
+        seconds = min(paces) * sum(task.series.values.size for task in tasks)
+        workers = min(usable_cores(), len(tasks), 1 + int(seconds / PARALLEL_FROM_SECONDS)) or 1
+    parts = [part for part in vars(model.parts).values() if part is not None]
+    work = functools.partial(_detect_all, model)
+    done = map_items(work, _batches(tasks), workers=workers, scheduler=scheduler, components=parts)
+    yield from itertools.chain.from_iterable(done)
+
+
+def _batches(tasks: list[Task]) -> Iterator[list[Task]]:
+    batch: list[Task] = []
+    readings = 0
+    for task in tasks:
+        batch.append(task)
+        readings += task.series.values.size
+        if readings >= BATCH_READINGS or len(batch) >= len(tasks) / FEWEST_BATCHES:
+            yield batch
+            batch, readings = [], 0
+    if batch:
+        yield batch
+
+
+def _detect_all(model: Model, batch: list[Task]) -> list[Result | str]:
+    return [_detect(model, task) for task in batch]
+
+
+def _detect(model: Model, task: Task) -> Result | str:
+    try:
+        fitted = model if model.fitted else copy.deepcopy(model).fit(task.train, task.series)
+        return fitted.flag(fitted.score(task.series), name=task.name)
+    except InputError as error:
+        return str(error)
+
+
+def _notes(results: Mapping[Any, Result], failures: Mapping[Any, str]) -> tuple[str, ...]:
+    """Each kind of note once, with the series that it concerns unless it concerns them all."""
+    notes = [(name, note) for name, result in results.items() for note in result.notes]
+    notes += [(name, f"Not scored: {reason}") for name, reason in failures.items()]
+    kinds: dict[str, tuple[str, list[str]]] = {}
+    for name, note in notes:
+        wording = "".join(filter(str.isalpha, note))
+        kinds.setdefault(wording, (note, []))[1].append(str(name))
+    return tuple(
+        note if len(names) == len(results) + len(failures) else f"{listed(names, 3)}: {note}"
+        for note, names in kinds.values()
+    )
