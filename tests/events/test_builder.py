@@ -90,6 +90,20 @@ def test_an_id_is_kept_as_the_window_slides_and_the_incident_grows():
     assert len({key for window in windows for key in detect(window).events["id"]}) == 1
 
 
+def test_an_incident_whose_start_has_slid_out_keeps_one_id():
+    frame = hourly_steps()
+    frame.iloc[3000:3040] += 30
+    windows = [frame[start : start + 900] for start in (3005, 3010, 3030)]
+    assert len({key for window in windows for key in detect(window).events["id"]}) == 1
+
+
+@pytest.mark.parametrize("first", ["1500-01-01 00:00:07", "9000-06-01 12:34:57"])
+def test_far_off_dates_come_back_exactly(first):
+    frame = hourly_steps(2).set_axis(pd.date_range(first, periods=576, freq="301s", unit="us"))
+    frame.iloc[[300, 401]] += 90
+    assert detect(frame, width=40).events["start"].tolist() == frame.index[[300, 401]].tolist()
+
+
 def test_ids_differ_between_incidents_and_between_series():
     frame = hourly_steps()
     frame.iloc[[3000, 3002]] += 30

@@ -86,11 +86,18 @@ class EventBuilder:
     name: str = ""
     reference: Floats | None = None
     scorer: Scorer | None = None
+    causal: bool = False
+    """If true, the events are those that a stream would give, which cannot look ahead."""
     patterns: dict[str, pd.Series] = field(default_factory=dict)
 
     _spans: list[tuple[int, int]] = field(default_factory=list)
 
-    def flagged(self, slot_flags: Bools, slot_scores: Floats) -> list[Event]:
+    def events(self, flags: Bools, scores: Floats, routine_gaps: Floats | None) -> list[Event]:
+        """The wanted events in time order, from each slot's flag and score, and from the gaps."""
+        events = self._flagged(flags, scores) + ([] if self.causal else self._missing(routine_gaps))
+        return sorted(events, key=lambda event: event.start)
+
+    def _flagged(self, slot_flags: Bools, slot_scores: Floats) -> list[Event]:
         """The wanted events among the runs of flagged rows. None crosses into another segment."""
         if not slot_flags.any():
             return []
@@ -114,7 +121,7 @@ class EventBuilder:
                     events.append(self._event(start, stop, scores[start:stop].max(), *found))
         return events
 
-    def missing(self, routine_steps: Floats | None) -> list[Event]:
+    def _missing(self, routine_steps: Floats | None) -> list[Event]:
         """The wanted events among the unusual gaps."""
         if self.filters.direction != "both":
             return []
@@ -123,13 +130,15 @@ class EventBuilder:
             for start, end, steps in self._unignored(gap):
                 moments = Moments.of(times_of([start, end], self._times), self._moments.step)
                 if self.filters.lasts(steps, moments.at[1] - moments.at[0] + moments.step):
-                    why = self.explainer and explain_gap(channels, gap.columns, moments, steps)
+                    why = explain_gap(channels, gap.columns, moments, steps)
                     key = event_id(self.name, channels, start, "missing")
-                    events.append(Event(start, end, gap.score, why, key, "missing"))
-                    ticks = self._ticks
-                    self._spans.append(
-                        (ticks.searchsorted(start), ticks.searchsorted(end, "right"))
+                    events.append(
+                        Event(
+                            start, end, gap.score, why if self.explainer else None, key, "missing"
+                        )
                     )
+                    first = int(self._ticks.searchsorted(start))
+                    self._spans.append((first, int(self._ticks.searchsorted(end, "right"))))
         return events
 
     def row_flags(self) -> Bools:
@@ -193,7 +202,7 @@ class EventBuilder:
         self, start: int, stop: int, score: float, cause: Cause, why: Explanation | None
     ) -> Event:
         first, last = self._ticks[[start, stop - 1]].tolist()
-        key = event_id(self.name, self.series.channels, first)
+        key = self._id(start, stop)
         if self.expectation and cause.scorer in ("pattern", "relation"):
             slots = self.grid.slots[start:stop]
             self.patterns[key] = pd.Series(
@@ -202,6 +211,15 @@ class EventBuilder:
                 name=self.series.channels[cause.column],
             )
         return Event.of(first, last, float(score), why, key, cause)
+
+    def _id(self, start: int, stop: int) -> str:
+        """From the event's start, or from its end once the start has slid out of the data."""
+        name, channels, ticks = self.name, self.series.channels, self._ticks
+        if start or self.causal:
+            return event_id(name, channels, ticks[start].item())
+        if stop < len(ticks):
+            return event_id(name, channels, ticks[stop - 1].item(), "ended")
+        return event_id(name, channels, 0, "throughout")
 
     @cached_property
     def _times(self) -> pd.Index:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -167,7 +168,9 @@ def _seconds(duration: int | str | None) -> float:
     if not isinstance(duration, str):
         return 0.0
     try:
-        seconds = pd.Timedelta(duration.replace("d", "D", duration[-1:] == "d")).total_seconds()
+        seconds = pd.Timedelta(
+            re.sub(r"(?<=\d)[dw]", lambda unit: unit[0].upper(), duration)
+        ).total_seconds()
     except ValueError:
         seconds = math.nan
     if not (seconds > 0 and any(letter.isalpha() or letter == ":" for letter in duration)):

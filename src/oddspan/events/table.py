@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from oddspan.core.ticks import times_of
+from oddspan.core.ticks import is_timed, times_of
 from oddspan.explainers import Explanation
 from oddspan.explainers.causes import Cause, Direction, Kind
 
@@ -76,8 +76,11 @@ def _table(events: Sequence[Event], like: pd.Index) -> pd.DataFrame:
 
 
 def _times(ticks: list[float], like: pd.Index) -> pd.Index:
-    times = times_of(ticks, like)
-    return times.as_unit(like.unit) if hasattr(like, "unit") else times.astype(like.dtype)
+    if not is_timed(like):
+        return pd.Index(ticks, dtype=like.dtype)
+    # The ticks of far-off dates are floats, which keep no less than milliseconds.
+    ticks = [tick if abs(tick) < 2**62 else round(int(tick), -6) for tick in ticks]
+    return times_of(ticks, like).as_unit(like.unit)
 
 
 _TEXT = pd.Series([], dtype=str).dtype

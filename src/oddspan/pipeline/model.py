@@ -166,7 +166,8 @@ class Model:
         series = series.select(self.channels)
         detector, min_rows = self.fitted_detector(), self.parts.detector.min_rows
         self.parts.filters.fit(series.times)
-        grid, segments = self._prepare(self.parts.filters.blanked(series))
+        blanked = self.parts.filters.blanked(series)
+        grid, segments = self._prepare(blanked)
         self._check_step(grid, "The data")
         require_rows(self.name, min_rows, segments)
         scores, evidence = np.full(grid.size, np.nan), []
@@ -175,10 +176,9 @@ class Model:
             if len(segment) >= min_rows:
                 scores[start:stop], found = examine(self.name, detector, segment)
             if found is not None and self.parts.preparation.detrend:
-                readings = grid.place(self.parts.filters.blanked(series).values)[start:stop]
-                found = Retrended(found, readings, segment.values)
+                found = Retrended(found, grid.place(blanked.values)[start:stop], segment.values)
             evidence.append(found)
-        notes = self.notes + series.notes
+        notes = self.notes + series.notes + detector.notes_on(max(map(len, segments)))
         if skipped := int(np.isnan(scores).sum()):
             notes += (f"Left {counted(skipped, 'time step')} unscored, cut off by a long gap.",)
         notes = tuple(dict.fromkeys(notes + grid.notes))
@@ -206,10 +206,9 @@ class Model:
             name,
             self.reference,
             self._scorer_in(series),
+            self.parts.detector.causal,
         )
-        events = builder.flagged(flags, scores)
-        if not self.parts.detector.causal:
-            events = sorted(events + builder.missing(self.routine_gaps), key=lambda one: one.start)
+        events = builder.events(flags, scores, self.routine_gaps)
         return Result(
             event_table(events, series.times),
             grid.by_row(scores),

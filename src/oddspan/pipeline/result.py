@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from oddspan.core.errors import counted
-from oddspan.core.files import spare_data
 from oddspan.events.detection import Detection
 from oddspan.explainers import Explanation
 
@@ -25,7 +24,6 @@ class Result(Detection):
         """Write an interactive report as one file that works offline."""
         from oddspan.report.detection import write_result
 
-        spare_data(path, b"<html")
         return write_result(self, path)
 
     def _repr_html_(self) -> str:
