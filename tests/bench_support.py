@@ -79,10 +79,6 @@ def fits(log):
     return [int(line.split()[0]) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-def thread_counts(watch):
-    return os.environ["OMP_NUM_THREADS"], os.environ["NUMBA_NUM_THREADS"]
-
-
 class Logged(ZScore):
     """Notes each fit in ``log``. While ``gate`` exists, it waits on the shortest signal."""
 

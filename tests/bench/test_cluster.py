@@ -11,9 +11,9 @@ import pytest
 from bench_support import labelled_folder, lasting, wait_for
 
 import oddspan
-from oddspan.bench.planning.cases import _last_read
+from oddspan.bench.planning.groups import _last_read
 from oddspan.bench.planning.plan import Plan
-from oddspan.bench.planning.planner import Agenda
+from oddspan.bench.planning.planner import Planner
 from oddspan.core.errors import OddspanError
 from oddspan.detectors import DETECTORS
 
@@ -102,7 +102,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, monkeyp
             wait_for(lambda: gate.read_text() or remote.done())
             assert gate.read_text(), remote.result().failures["traceback"].tolist()
             [busy] = [one for one in cluster.workers if one.pid == int(gate.read_text())]
-            [sandbox] = psutil.Process(busy.pid).children()
+            [_, sandbox] = psutil.Process(busy.pid).children()
             assert str(own) not in sandbox.environ()["PYTHONPATH"]
             busy.kill()
             remote = remote.result(timeout=120)
@@ -115,10 +115,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, monkeyp
 
 
 def test_a_job_that_carries_its_data_needs_no_files(data):
-    case = next(Agenda(Plan.of(data, detectors="zscore")).jobs()).case.with_data()
+    group = next(Planner(Plan.of(data, detectors="zscore")).jobs()).with_data().group
     data.rename(data.with_name("gone"))
     _last_read.clear()
-    assert len(case.signals()[0].test) == 220
+    assert len(group.signals()[0].test) == 220
 
 
 def test_a_bad_address_is_one_message(data, out):

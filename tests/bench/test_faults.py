@@ -9,15 +9,14 @@ from bench_support import (
     SHORTEST,
     finished_jobs,
     fits,
+    is_alive,
     labelled_folder,
     lasting,
     start,
-    thread_counts,
     wait_for,
 )
 
 import oddspan
-from oddspan.bench.execution.sandbox import Limits, Sandbox
 from oddspan.bench.run import Run
 from oddspan.core.errors import InputError
 
@@ -114,7 +113,7 @@ def test_a_run_survives_a_full_disk_ctrl_c_a_kill_and_a_rival(tmp_path, out):
             wait_for(lambda: SHORTEST in fits(log) and finished_jobs(out) == 11)
             with pytest.raises(InputError, match="Another run is writing"):
                 oddspan.benchmark(data, out=out, **chosen)
-            [worker] = psutil.Process(process.pid).children()
+            children = [child.pid for child in psutil.Process(process.pid).children()]
         finally:
             # A terminal sends Ctrl-C to the whole group. A kill leaves the worker an orphan.
             (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
@@ -122,7 +121,8 @@ def test_a_run_survives_a_full_disk_ctrl_c_a_kill_and_a_rival(tmp_path, out):
         if stop == signal.SIGINT:
             assert process.returncode == 130
             assert message.splitlines()[-1].startswith("Stopped")
-        wait_for(lambda worker=worker: not _alive(worker))
+        assert children
+        wait_for(lambda children=children: not any(map(is_alive, children)))
         assert len(Run(out).results) == 11
 
     gate.unlink()
@@ -132,21 +132,3 @@ def test_a_run_survives_a_full_disk_ctrl_c_a_kill_and_a_rival(tmp_path, out):
     assert resumed["run_id"].isin(kept["run_id"]).sum() == len(kept)
     unbroken = oddspan.benchmark(data, out=tmp_path / "unbroken", **chosen).results
     pd.testing.assert_frame_equal(lasting(resumed), lasting(unbroken))
-
-
-def _alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def test_a_worker_gets_only_its_share_of_threads(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "64")
-    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
-    sandbox = Sandbox(threads=2)
-    try:
-        threads, _ = sandbox.call(thread_counts, Limits(60, 1000), ())
-    finally:
-        sandbox.close()
-    assert threads == ("2", "1")

@@ -3,13 +3,13 @@ import pytest
 import oddspan
 from oddspan.bench.planning.orion import published_settings
 from oddspan.bench.planning.plan import Plan
-from oddspan.bench.planning.planner import Agenda
+from oddspan.bench.planning.planner import Planner
 from oddspan.bench.planning.suites import SUITES
 from oddspan.core.errors import InputError
 
 
 def pipelines(plan):
-    return sorted({entry.pipeline for job in Agenda(plan).jobs() for entry in job.entries})
+    return sorted({entry.pipeline for job in Planner(plan).jobs() for entry in job.entries})
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_plan_from_windows_with_grids_finds_its_files(tmp_path, data):
         for rule in ("default", "mad[factor=2]", "mad[factor=3]")
     ]
     # The two calibrated rules share a fit, which holds rows out as the default rule's does not.
-    assert len(list(Agenda(plan).jobs())) == 3 * 2 * 3 * 2
+    assert len(list(Planner(plan).jobs())) == 3 * 2 * 3 * 2
     assert Plan.of(tmp_path / "plan.toml", seeds=1).seeds == [0]
 
 
@@ -80,12 +80,12 @@ def test_broken_toml_is_named(tmp_path):
 def test_a_shared_setting_goes_to_those_that_have_it(data):
     settings = {"share": "0.2", "zscore.level": "5"}
     plan = Plan.of(data, detectors="zscore, random", signals="s0", settings=settings)
-    zscore, random = (job.model.parts for job in Agenda(plan).jobs())
+    zscore, random = (job.model.parts for job in Planner(plan).jobs())
     assert (zscore.threshold.level, random.threshold.level) == (5, 0.8)
 
 
 def test_the_longest_jobs_come_first(data):
-    jobs = Agenda(Plan.of(data, detectors="zscore")).jobs()
+    jobs = Planner(Plan.of(data, detectors="zscore")).jobs()
     assert [job.entries[0].signal for job in jobs] == ["s2", "s1", "s0"]
 
 
@@ -103,7 +103,7 @@ def test_only_orions_pipelines_get_its_settings():
 def test_published_settings_reach_the_job_unless_overridden(real_data):
     def steps(**settings):
         chosen = {"datasets": "realTweets", "detectors": ["arima", "auto"], "settings": settings}
-        jobs = Agenda(Plan.of("orionbench", data=real_data, **chosen)).jobs()
+        jobs = Planner(Plan.of("orionbench", data=real_data, **chosen)).jobs()
         return {job.model.name: job.model.parts.preparation.step for job in jobs}
 
     assert steps() == {"arima": 600, "auto": None}

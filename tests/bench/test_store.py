@@ -12,7 +12,7 @@ from oddspan.bench.run import Run
 from oddspan.bench.storage.previews import (
     MOST_CHANNELS,
     MOST_POINTS,
-    Picture,
+    Preview,
     pack_result,
     pack_signal,
 )
@@ -40,7 +40,7 @@ def test_a_run_of_format_1_still_opens(saved, command):
 
 @pytest.mark.parametrize(
     ("pragma", "message"),
-    [("user_version = 2", "has format 2"), ("application_id = 0", "another program wrote it")],
+    [("user_version = 3", "has format 3"), ("application_id = 0", "another program wrote it")],
 )
 def test_a_newer_or_foreign_store_is_refused_and_left_alone(saved, data, pragma, message):
     with closing(sqlite3.connect(saved / "run.sqlite")) as connection:
@@ -78,7 +78,7 @@ def test_a_picture_keeps_spikes_times_and_the_telling_channel(times):
     series = oddspan.Series(values, tuple("abcdefghijkl"), times)
     truth = pd.DataFrame({"start": times[[12_345]], "end": times[[12_345]], "type": [3]})
     result = oddspan.detect(series, detector="zscore", explainer=None)
-    picture = Picture(pack_signal(oddspan.Signal("d", "s", series, truth)), pack_result(result))
+    picture = Preview(pack_signal(oddspan.Signal("d", "s", series, truth)), pack_result(result))
 
     assert len(picture.channels) == MOST_CHANNELS
     dip, peak = picture.channels["l"], picture.scores

@@ -6,7 +6,7 @@ from bench_support import Logged, Traces, fits
 import oddspan
 from oddspan.bench.execution.measures import measure, tsb_ad_buffer
 from oddspan.bench.planning.plan import Plan
-from oddspan.bench.planning.planner import Agenda
+from oddspan.bench.planning.planner import Planner
 from oddspan.core.errors import InputError
 from oddspan.core.events import spans_of, typed_ranges
 from oddspan.metrics.range_curve import RangeCurve
@@ -75,7 +75,7 @@ def test_detected_ranges_are_explained_with_their_detectors_score(out):
     run = oddspan.benchmark("exathlon", out=out, datasets=[Traces], settings=settings, **chosen)
     events = run.picture(run.results["job"].item()).events
     assert run.explanations["start"].astype(int).tolist() == events["start"].tolist()
-    assert set(run.explanations["pipeline"]) == {"lime on ranges of zscore"}
+    assert set(run.explanations["pipeline"]) == {"lime[window=4 samples=200] on ranges of zscore"}
     assert {"rise", "fall", "false alarm"} == set(run.explanations["type"])
 
 
@@ -88,11 +88,11 @@ def test_only_normal_data_is_fitted(out):
 
 
 def test_no_threshold_is_set_from_the_scored_rows():
-    agenda = Agenda(Plan.of("exathlon", datasets=[Traces], detectors="pca"))
-    assert next(agenda.jobs()).model.parts.threshold.calibrated
-    assert "pca gets iqr" in agenda.notes[0]
+    planner = Planner(Plan.of("exathlon", datasets=[Traces], detectors="pca"))
+    assert next(planner.jobs()).model.parts.threshold.calibrated
+    assert "pca gets iqr" in planner.notes[0]
     with pytest.raises(InputError, match="normal data only"):
-        Agenda(Plan.of("exathlon", datasets=[Traces], thresholds="orion_dynamic"))
+        Planner(Plan.of("exathlon", datasets=[Traces], thresholds="orion_dynamic"))
 
 
 @pytest.mark.parametrize(
@@ -105,16 +105,16 @@ def test_no_threshold_is_set_from_the_scored_rows():
     ],
 )
 def test_matrix_profile_has_orions_rule_only_in_orions_suite(suite, more, rule):
-    agenda = Agenda(Plan.of(suite, datasets=[Traces], detectors="matrixprofile", **more))
-    assert rule in repr(next(agenda.jobs()).model.parts.threshold)
+    planner = Planner(Plan.of(suite, datasets=[Traces], detectors="matrixprofile", **more))
+    assert rule in repr(next(planner.jobs()).model.parts.threshold)
 
 
 def test_none_leaves_the_suites_methods_of_the_other_kind():
     for off, left in ("detectors", "explanation"), ("explainers", "detection"):
-        agenda = Agenda(Plan.of("exathlon", datasets=[Traces], **{off: "none"}))
-        assert {job.entries[0].kind for job in agenda.jobs()} == {left}
+        planner = Planner(Plan.of("exathlon", datasets=[Traces], **{off: "none"}))
+        assert {job.entries[0].kind for job in planner.jobs()} == {left}
     with pytest.raises(InputError, match="nothing to run"):
-        Agenda(Plan.of("demo", detectors="none"))
+        Planner(Plan.of("demo", detectors="none"))
 
 
 def test_explainers_are_ranked_on_known_causes(out, command):
@@ -122,8 +122,8 @@ def test_explainers_are_ranked_on_known_causes(out, command):
     board = pd.read_csv(out / "leaderboard.csv")
     assert done.status == 0
     assert "hit_rate_100" in done.out
-    assert set(board["pipeline"]) == {"auto", "peak"}
-    assert (board["hit_rate_100"] > 0.5).all()
+    assert set(board["pipeline"]) == {"auto", "peak", "random"}
+    assert (board["hit_rate_100"][board["pipeline"] != "random"] > 0.5).all()
     assert (board["score_low"] <= board["score"]).all()
     assert command("compare", out, out).status == 0
 

@@ -21,18 +21,19 @@ def benchmark(
     workers: int = 1,
     scheduler: str | None = None,
     retry_failed: bool = False,
+    force: bool = False,
     **plan: Any,
 ) -> Run:
     """Run a suite, a folder of labelled files or a TOML plan into the folder ``out``.
 
     Other keywords are a plan's keys, such as ``detectors``, ``datasets``, ``signals``,
     ``explainers``, ``seeds``, ``settings`` and ``data``. Jobs that ``out`` holds already are not
-    run again. The result has ``.results`` and ``.leaderboard``. Without ``out``, the run gets a
-    new temporary folder, its ``.folder``.
+    run again, unless ``force`` is true. The result has ``.results`` and ``.leaderboard``. Without
+    ``out``, the run gets a new temporary folder, its ``.folder``.
     """
     checked = Plan.of(suite, **plan)
     folder = Path(tempfile.mkdtemp(prefix="oddspan-run-") if out is None else out)
-    run = run_plan(checked, folder, workers, scheduler, retry_failed, _note)
+    run = run_plan(checked, folder, workers, scheduler, retry_failed, force, _note)
     write_report([run], run.folder / REPORT_NAME)
     return run
 

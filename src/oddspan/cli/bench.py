@@ -22,7 +22,7 @@ def bench(
         str,
         typer.Argument(
             metavar="SUITE|FOLDER|PLAN.toml",
-            help="demo, orionbench, exathlon, root-cause, tsb-ad, your labelled files or a plan.",
+            help="A suite from `oddspan list`, your labelled files or a plan.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run's folder, new or to resume.")],
@@ -32,13 +32,22 @@ def bench(
     ] = None,
     datasets: Annotated[str | None, _names("Datasets, in place of the suite's.")] = None,
     signals: Annotated[str | None, _names("Only these signals.")] = None,
-    detectors: Annotated[str | None, _names("Names from `oddspan list`, or module:Class.")] = None,
+    detectors: Annotated[
+        str | None, _names("Names from `oddspan list`, module:Class, or folders of scores.")
+    ] = None,
     thresholds: Annotated[str | None, _names("Rules to try on each detector's scores.")] = None,
     explainers: Annotated[str | None, _names("Explainers to score.")] = None,
     ranges: Annotated[
         str | None, typer.Option(metavar="true|detected", help="Which ranges they explain.")
     ] = None,
-    metrics: Annotated[str | None, _names("Metrics of scores, beside the suite's.")] = None,
+    metrics: Annotated[str | None, _names("More metrics, or module:function.")] = None,
+    tuning: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE|A,B|published",
+            help="Choose among grid points and rules on these signals, and report on the rest.",
+        ),
+    ] = None,
     seeds: Annotated[int | None, typer.Option(metavar="N", min=1, help="Seeds 0 to N-1.")] = None,
     settings: Settings = None,
     workers: Annotated[int, typer.Option(metavar="N", min=1, help="Jobs to run at once.")] = 1,
@@ -54,6 +63,7 @@ def bench(
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Run failed jobs again.")
     ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Run finished jobs again too.")] = False,
 ) -> None:
     """Run detectors and explainers on labelled data, and rank them.
 
@@ -79,6 +89,7 @@ def bench(
             workers=workers,
             scheduler=scheduler,
             retry_failed=retry_failed,
+            force=force,
             data=data,
             datasets=split_names(datasets),
             signals=split_names(signals),
@@ -87,6 +98,7 @@ def bench(
             explainers=split_names(explainers),
             ranges=ranges,
             metrics=split_names(metrics),
+            tuning=tuning,
             seeds=seeds,
             settings=given,
             time_limit=time_limit,

@@ -32,7 +32,7 @@ def replay(
     again = replay_job(run, job, in_process, **({"data": data.absolute()} if data else {}))
     entry, failure = again.entry, again.outcome.failure
     if again.changed:
-        print_notes(["The data or the code have changed since this job first ran."])
+        print_notes(["The data, the code or a library has changed since this job first ran."])
     name = f"{entry.pipeline} on {entry.signal} of {entry.dataset}, seed {entry.seed}"
     if failure is None:
         print(f"{name}: OK in {again.outcome.results[entry.result].figures['elapsed']:.3g} s")

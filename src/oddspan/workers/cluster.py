@@ -38,6 +38,8 @@ class _Session:
 class ClusterExecutor:
     """Hands calls to a running scheduler, which gives those of a lost worker to another."""
 
+    shares_files = False
+
     def __init__(
         self, address: str, own_files: Mapping[str, Path], seconds: float, megabytes: float | None
     ) -> None:
@@ -61,7 +63,6 @@ class ClusterExecutor:
         return self._most_slots
 
     def ask_workers(self, question: Callable[[], Any]) -> list[Any]:
-        """What a function gives on the workers, each distinct answer once."""
         found = list(self._client.run(question, on_error="ignore").values())
         return [answer for place, answer in enumerate(found) if answer not in found[:place]]
 

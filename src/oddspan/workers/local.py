@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from oddspan.workers.resources import usable_cores, usable_megabytes
 from oddspan.workers.sandbox import Limits, Reply, Sandbox
@@ -43,6 +44,8 @@ class SandboxPool:
 class LocalExecutor:
     """Runs calls on this machine, with its cores and memory shared out among the workers."""
 
+    shares_files = True
+
     def __init__(
         self, workers: int, own_files: Mapping[str, Path], seconds: float, megabytes: float | None
     ) -> None:
@@ -53,6 +56,9 @@ class LocalExecutor:
         limits = limits_within(seconds, megabytes, usable_megabytes(), workers)
         self._pool = SandboxPool(workers, max(usable_cores() // workers, 1), limits, paths)
         self._threads = ThreadPoolExecutor(workers)
+
+    def ask_workers(self, question: Callable[[], Any]) -> list[Any]:
+        return [question()]
 
     def submit(self, call: bytes) -> Future[Reply]:
         return self._threads.submit(self._pool.run, call)

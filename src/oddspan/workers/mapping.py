@@ -26,9 +26,15 @@ QUEUED_PER_SLOT = 2
 class Executor(Protocol):
     """Somewhere that calls run. A call is a pickled function of a ``Stopwatch``."""
 
+    shares_files: bool
+    """Whether its workers see this machine's files."""
+
     @property
     def slots(self) -> int:
         """How many calls run at once."""
+
+    def ask_workers(self, question: Callable[[], Any]) -> list[Any]:
+        """What a function gives on the workers' machines, each distinct answer once."""
 
     def submit(self, call: bytes) -> "Future[Reply]": ...
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-_PACKAGE = Path(__file__).parents[1]
+PACKAGE_FOLDER = Path(__file__).parents[1]
 
 
 class SourceFile(NamedTuple):
@@ -37,6 +37,11 @@ class Code:
             for name, file in self.files.items()
             if not is_ours(name) and is_users_own(file.path)
         }
+
+    def follow_ours(self, name: str, skipped: Collection[str]) -> None:
+        """Follow a module of oddspan that may not be imported yet."""
+        if path := _our_file(name, str(PACKAGE_FOLDER.parent)):
+            self.follow(name, path, skipped)
 
     def follow(self, name: str, path: Path, skipped: Collection[str]) -> None:
         """Add a module and all that it imports, but for the ``skipped`` modules and packages."""
@@ -71,7 +76,7 @@ def read_source(path: Path, package: str = "") -> SourceFile:
 @functools.cache
 def package_digest() -> str:
     """A hash of oddspan's own source, which changes more often than its version number."""
-    paths = sorted(_PACKAGE.rglob("*.py"), key=Path.as_posix)
+    paths = sorted(PACKAGE_FOLDER.rglob("*.py"), key=Path.as_posix)
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 

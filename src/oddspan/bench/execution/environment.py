@@ -8,9 +8,9 @@ from typing import Any
 
 import psutil
 
-from oddspan.bench.execution.executors import usable_cores
-from oddspan.bench.planning.identity import code_digest
 from oddspan.core.version import __version__
+from oddspan.workers.resources import usable_cores
+from oddspan.workers.sources import package_digest
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "numba", "torch", "distributed")
 
@@ -29,7 +29,7 @@ def describe_machine() -> dict[str, Any]:
         },
         "versions": {
             "oddspan": __version__,
-            "code": code_digest(),
+            "code": package_digest(),
             "python": platform.python_version(),
             **libraries,
         },

@@ -3,20 +3,29 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from oddspan.bench.analysis.export import check_folder, export, set_aside
+from oddspan.bench.execution.choosing import choose
+from oddspan.bench.execution.dispatch import execute
 from oddspan.bench.execution.environment import describe_machine
-from oddspan.bench.execution.executors import Executor, LocalExecutor, execute
+from oddspan.bench.execution.opened_files import has_changed
 from oddspan.bench.planning.jobs import Job
+from oddspan.bench.planning.methods import located
 from oddspan.bench.planning.plan import Plan
-from oddspan.bench.planning.planner import Agenda
+from oddspan.bench.planning.planner import Chosen, Planner
 from oddspan.bench.run import Run
+from oddspan.bench.storage.notes import notes_of
+from oddspan.bench.storage.reader import Reader
+from oddspan.bench.storage.schema import STORE_NAME
 from oddspan.bench.storage.store import Store, writing
 from oddspan.core.errors import InputError, counted
 from oddspan.core.progress import progress
+from oddspan.metrics.own import column_of
+from oddspan.workers.mapping import Executor, open_executor
 
 
 def run_plan(
@@ -25,43 +34,28 @@ def run_plan(
     workers: int = 1,
     scheduler: str | None = None,
     retry_failed: bool = False,
+    force: bool = False,
     note: Callable[[str], None] = lambda text: None,
 ) -> Run:
-    """Run the jobs that the folder does not hold yet, and write its tables."""
-    if workers < 1:
-        raise InputError(f"The number of workers must be at least 1, not {workers}.")
-    agenda = Agenda(plan)
-    check_folder(folder, [one.dataset.folder for one in agenda.selected])
-    for text in dict.fromkeys(agenda.notes):
+    """Run the jobs that the folder does not hold yet, or with ``force`` all, and write tables."""
+    planner = Planner(_extending(plan, folder))
+    check_folder(folder, [one.dataset.folder for one in planner.selected])
+    for text in dict.fromkeys(planner.notes):
         note(text)
 
     run_id = uuid.uuid4().hex[:10]
-    executor, machines = _executor(agenda, workers, scheduler)
-    if not machines:
-        note(f"The scheduler at {scheduler} has no workers yet. Waiting for one.")
-    limits = f"{plan.time_limit} {plan.memory_limit}"
-    with closing(executor), writing(folder, run_id, limits) as store:
-        if (earlier := store.earlier_suite()) not in (None, agenda.suite_name):
+    limits = plan.time_limit, plan.memory_limit
+    with (
+        closing(open_executor(workers, scheduler, planner.own_files(), *limits)) as executor,
+        writing(folder, run_id, " ".join(map(str, limits))) as store,
+    ):
+        if (earlier := store.earlier_suite()) not in (None, planner.suite_name):
             raise InputError(f"{folder} holds a run of the suite {earlier}. Choose another folder.")
-        total = due = replaced = 0
-        with store.beginning(_record(agenda, run_id, machines)):
-            for job in agenda.jobs():
-                replaced += store.enter(job.entries)
-                due += bool(store.missing(job, retry_failed))
-                total += 1
-            replaced += store.drop_stale(agenda.data_digests())
-            if replaced:
-                kept = set_aside(folder, run_id)
-                note(
-                    f"Replacing {counted(replaced, 'result')} whose data, settings or code "
-                    f"changed.{f' The earlier tables are kept in {kept}.' if kept else ''}"
-                )
-        if due < total:
-            note(f"{total - due:,} of {counted(total, 'job')} are done already.")
-        with progress(agenda.suite_name, due) as advance:
-            for job, outcome in execute(executor, _due_jobs(agenda, store, retry_failed)):
-                store.save(job, outcome)
-                advance(1)
+        machines = executor.ask_workers(describe_machine)
+        if not machines:
+            note(f"The scheduler at {scheduler} has no workers yet. Waiting for one.")
+        session = _Session(planner, store, folder, executor, retry_failed, force, note)
+        session.run(_record(planner, run_id, machines))
         run = Run(folder)
         export(run)
     if len(run.failures) >= len(run.results) > 0 and (run.failures["stage"] == "load").all():
@@ -70,40 +64,102 @@ def run_plan(
     return run
 
 
-def _executor(
-    agenda: Agenda, workers: int, scheduler: str | None
-) -> tuple[Executor, list[dict[str, Any]]]:
-    limits = agenda.plan.time_limit, agenda.plan.memory_limit
-    if scheduler is None:
-        return LocalExecutor(workers, agenda.own_files(), *limits), [describe_machine()]
-    from oddspan.bench.execution.cluster import ClusterExecutor
+@dataclass
+class _Session:
+    """One start of a run."""
 
-    cluster = ClusterExecutor(scheduler, agenda.own_files(), *limits)
-    return cluster, cluster.machines()
+    planner: Planner
+    store: Store
+    folder: Path
+    executor: Executor
+    retry_failed: bool
+    force: bool
+    note: Callable[[str], None]
+    checked: set[str] = field(default_factory=set)
+    """The methods and jobs whose stored results have been checked, or forgotten."""
+
+    def run(self, record: dict[str, Any]) -> None:
+        with self.store.transaction():
+            self.store.begin(record)
+            due = self._enter(None, self.store.drop_stale(self.planner.data_digests()))
+        self._execute(None, due)
+        if chosen := choose(self.planner, self.folder):
+            with self.store.transaction():
+                due = self._enter(chosen, 0)
+            self._execute(chosen, due)
+        self.store.record_notes(notes_of(Reader(self.folder), self.planner.suite.normal_only))
+
+    def _enter(self, chosen: Chosen | None, replaced: int) -> int:
+        """Show the jobs' entries in the run, and count the jobs that are due."""
+        total = due = 0
+        for job in self.planner.jobs(chosen):
+            replaced += self._forget_stale(job) + self.store.enter(job.entries)
+            due += bool(self.store.missing(job, self.retry_failed))
+            total += 1
+        if replaced:
+            kept = set_aside(self.folder, self.store.run_id)
+            reason = "" if self.force else " whose data, settings, code or libraries changed"
+            self.note(
+                f"Replacing {counted(replaced, 'result')}{reason}."
+                + (f" The earlier tables are kept in {kept}." if kept else "")
+            )
+        if due < total:
+            self.note(f"{total - due:,} of {counted(total, 'job')} are done already.")
+        return due
+
+    def _forget_stale(self, job: Job) -> int:
+        forgotten = 0
+        if job.method.id not in self.checked:
+            self.checked.add(job.method.id)
+            if any(has_changed(*file) for file in self.store.files_of(job.method)):
+                forgotten += self.store.forget_method(job.method)
+        return forgotten + (self.store.forget_job(job) if self.force else 0)
+
+    def _execute(self, chosen: Chosen | None, due: int) -> None:
+        with progress(self.planner.suite_name, due) as advance:
+            for job, outcome in execute(self.executor, self._due_jobs(chosen)):
+                self.store.save(job, outcome)
+                advance(1)
+
+    def _due_jobs(self, chosen: Chosen | None) -> Iterator[Job]:
+        group = None
+        for job in self.planner.jobs(chosen):
+            if entries := self.store.missing(job, self.retry_failed):
+                is_first, group = job.group is not group, job.group
+                previews = is_first and not all(map(self.store.has_preview, group.digests))
+                yield job.only_for(entries, self.store.scores(job), previews)
 
 
-def _due_jobs(agenda: Agenda, store: Store, retry_failed: bool) -> Iterator[Job]:
-    case = None
-    for job in agenda.jobs():
-        if entries := store.missing(job, retry_failed):
-            draws = job.case is not case and not all(map(store.has_picture, job.case.digests))
-            case = job.case
-            yield job.narrowed(entries, store.scores(job), draws)
+def _extending(plan: Plan, folder: Path) -> Plan:
+    """A run that is extended keeps its metrics and its tuning split."""
+    earlier = Reader(folder).sessions() if (folder / STORE_NAME).is_file() else []
+    if not earlier:
+        return plan
+    plans = [session["plan"] for session in earlier]
+    named = [(name, Path(one["folder"])) for one in plans for name in one["metrics"]]
+    named += [(name, plan.folder) for name in plan.metrics]
+    # A metric of the user's own may have moved, but keeps its column.
+    metrics = {column_of(name): (name, home) for name, home in named}
+    kept = {"metrics": [located(*metric) for metric in metrics.values()]}
+    return plan.model_copy(update=kept | {"tuning": plan.tuning or plans[-1].get("tuning")})
 
 
-def _record(agenda: Agenda, run_id: str, machines: list[dict[str, Any]]) -> dict[str, Any]:
+def _record(planner: Planner, run_id: str, machines: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "run_id": run_id,
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "suite": agenda.suite_name,
-        "plan": agenda.plan.model_dump(),
+        "suite": planner.suite_name,
+        "plan": planner.plan.model_dump(),
         "machines": machines,
+        "notes": [],
         "datasets": {
             one.label: {
+                "name": one.dataset.name,
+                "settings": one.settings,
                 "size": one.dataset.size or len(one.present),
                 "synthetic": one.dataset.synthetic,
                 "type_names": dict(one.dataset.type_names),
             }
-            for one in agenda.selected
+            for one in planner.selected
         },
     }

@@ -1,22 +1,35 @@
-"""Hashes of data, settings and code: what decides whether a stored result still holds."""
+"""Hashes of data, settings, code and libraries: what decides whether a stored result holds."""
 
-import ast
 import functools
 import hashlib
 import json
+import re
 import sys
-import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable
+from importlib import metadata
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
 from oddspan.core.component import Component
+from oddspan.detectors import DETECTORS
+from oddspan.workers.sources import Code, code_of, file_of, is_ours
 
-_PACKAGE = Path(__file__).parents[2]
-_WITHOUT_EFFECT_ON_RESULTS = ("api", "cli", "report")
+_WITHOUT_EFFECT = (
+    *("api", "cli", "report", "workers", "bench.analysis", "bench.planning", "bench.storage"),
+    *("bench.run", "core.files", "core.progress", "core.version", "datasets.fetching"),
+)
+"""The parts of oddspan that cannot change a result."""
+
+_PLUMBING = {
+    *("annotated_types", "cloudpickle", "filelock", "huggingface_hub", "jinja2", "matplotlib"),
+    *("oddspan", "packaging", "platformdirs", "plotly", "psutil", "pydantic", "requests", "rich"),
+    *("safetensors", "setuptools", "tqdm", "typer", "typing_extensions"),
+}
+"""Libraries whose version cannot change a result."""
+
+_RUNS_ANY_DETECTOR = re.compile(r"oddspan\.(.*\.)?(detect|fit|load|stream|Model|DETECTORS)")
 
 
 def digest(*parts: Any) -> str:
@@ -31,82 +44,82 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-@functools.cache
-def code_digest() -> str:
-    """The hash of oddspan's own source, which changes more often than its version number."""
-    return digest(
-        [
-            path.read_text(encoding="utf-8")
-            for path in sorted(_PACKAGE.rglob("*.py"), key=Path.as_posix)
-            if path.relative_to(_PACKAGE).parts[0] not in _WITHOUT_EFFECT_ON_RESULTS
-        ]
-    )
-
-
-def component_digest(component: Component) -> str:
+def settings_digest(component: Component) -> str:
     """The hash of a component's class and settings and, if it is not ours, all else it holds."""
     cls = type(component)
-    code: list[Any] = [file_digest(path) for _, path in sorted(outside_sources(component).items())]
-    if not _is_ours(cls.__module__):
+    held: list[Any] = []
+    if not is_ours(cls.__module__):
         # A dataset's folder may move. Its files are hashed by content.
-        code.append({name: value for name, value in vars(component).items() if name != "folder"})
+        held.append({name: value for name, value in vars(component).items() if name != "folder"})
         module = sys.modules.get(cls.__module__)
-        if getattr(module, cls.__qualname__, None) is not cls or _source_of(module) is None:
+        if getattr(module, cls.__qualname__, None) is not cls or file_of(module) is None:
             # No file settles what this class is, as in a notebook. Its pickle holds its code.
-            code.append(cls)
-    return digest(cls.__module__, cls.__qualname__, component.settings, code)
+            held.append(cls)
+    return digest(cls.__module__, cls.__qualname__, component.settings, held)
 
 
-def outside_sources(component: Component) -> dict[str, Path]:
-    """The files that define a component, but for ours, by their path below the import root.
+class Identities:
+    """Hashes code as it is now. Files and libraries may change, so each plan has its own."""
 
-    The imports of the user's own files are followed. Those of installed packages are not.
-    """
-    classes = [cls for cls in type(component).__mro__ if issubclass(cls, Component)]
-    classes += [type(value) for value in component.settings.values()]
-    waiting = []
-    for name in {cls.__module__ for cls in classes if not _is_ours(cls.__module__)}:
-        if path := _source_of(sys.modules.get(name)):
-            waiting.append((path.parents[name.count(".") + (path.stem == "__init__")], path))
-    found: dict[str, Path] = {}
-    while waiting:
-        root, path = waiting.pop()
-        if (relative := path.relative_to(root).as_posix()) not in found:
-            found[relative] = path
-            if is_users_own(path) and path.suffix == ".py":
-                waiting += _imported_by(path, root)
-    return found
+    def __init__(self) -> None:
+        self._known: dict[str, str] = {}
+        self._installed = functools.cache(_installed)
+        self._providers = functools.cache(metadata.packages_distributions)
 
+    def of(self, component: Component) -> str:
+        """The hash of a component's settings, code and libraries."""
+        libraries = getattr(component, "libraries", ())
+        classes = [type(one) for one in (component, *component.settings.values())]
+        functions = [one for one in component.settings.values() if callable(one)]
+        name = repr((classes, functions, libraries))
+        if name not in self._known:
+            self._known[name] = self.of_code([component], libraries=libraries)
+        return digest(settings_digest(component), self._known[name])
 
-def is_users_own(path: Path) -> bool:
-    """Whether a path lies outside the standard library and the installed packages."""
-    installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not (installed or path.is_relative_to(sysconfig.get_path("stdlib")))
+    def of_code(
+        self, objects: Iterable[Any], without: Iterable[str] = (), libraries: Iterable[str] = ()
+    ) -> str:
+        """The hash of what some objects can reach, ``without`` some parts of oddspan."""
+        skipped = [f"oddspan.{name}" for name in (*_WITHOUT_EFFECT, *without)]
+        code = code_of(objects, skipped)
+        ours, theirs = _imports(code)
+        if any(map(_RUNS_ANY_DETECTOR.fullmatch, theirs)):
+            for address in (*DETECTORS.builtin.values(), "oddspan.pipeline.model"):
+                code.follow_ours(address.partition(":")[0], skipped)
+            ours, theirs = _imports(code)
+        versions = self._versions(ours, False) | self._versions({*theirs, *libraries}, True)
+        return digest({name: file.digest for name, file in code.files.items()}, versions)
 
-
-def _imported_by(path: Path, root: Path) -> Iterator[tuple[Path, Path]]:
-    """The user's files that a file imports, with the packages that hold it and them."""
-    package = path.parent.relative_to(root).parts
-    names = [package]
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            names += [tuple(alias.name.split(".")) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = package[: len(package) - node.level + 1] if node.level else ()
-            base += tuple(node.module.split(".")) if node.module else ()
-            names += [(*base, alias.name) for alias in node.names]
-    roots = [root, *filter(is_users_own, (Path(entry).absolute() for entry in sys.path))]
-    for parts in {name[: end + 1] for name in names for end in range(len(name))}:
-        files = "/".join(parts) + ".py", "/".join(parts) + "/__init__.py"
-        places = [(home, home / file) for home in roots for file in files]
-        if not _is_ours(parts[0]):
-            yield from [place for place in places if place[1].is_file()][:1]
-
-
-def _is_ours(module: str) -> bool:
-    return module.partition(".")[0] == "oddspan"
+    def _versions(self, modules: Iterable[str], with_requirements: bool) -> dict[str, str]:
+        """The version of each library that provides one of the modules."""
+        waiting = []
+        packages = {module.partition(".")[0] for module in modules}
+        for name in packages - sys.stdlib_module_names - _PLUMBING:
+            # Searching by module takes a tenth of a second, and most libraries need no search.
+            waiting += [name] if self._installed(name) else self._providers().get(name, ())
+        versions: dict[str, str] = {}
+        while waiting:
+            name = re.sub(r"[-.]", "_", waiting.pop().lower())
+            if name not in versions and name not in _PLUMBING and (found := self._installed(name)):
+                versions[name], requirements = found
+                waiting += requirements if with_requirements else ()
+        return versions
 
 
-def _source_of(module: ModuleType | None) -> Path | None:
-    file = getattr(module, "__file__", None)
-    return Path(file).absolute() if file and Path(file).is_file() else None
+def _imports(code: Code) -> tuple[set[str], set[str]]:
+    """What oddspan's files among the code import, and what the others are and import."""
+    ours: set[str] = set()
+    theirs: set[str] = set()
+    for name, file in code.files.items():
+        if name != "oddspan":
+            (ours if is_ours(name) else theirs).update(file.imports, [name])
+    return ours, theirs
+
+
+def _installed(library: str) -> tuple[str, list[str]] | None:
+    """A library's version and the libraries that it needs."""
+    for found in metadata.distributions(name=library):
+        facts = found.metadata
+        needed = (line for line in facts.get_all("Requires-Dist", []) if "extra" not in line)
+        return facts["Version"], [re.split(r"[^\w.-]", line)[0] for line in needed]
+    return None

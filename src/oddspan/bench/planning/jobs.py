@@ -1,11 +1,14 @@
 """What every kind of job has in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from oddspan.bench.execution.stages import Failure, Stopwatch
-from oddspan.bench.planning.cases import Case
+from oddspan.bench.planning.groups import SignalGroup
+from oddspan.workers.stages import Failure, Stopwatch
+
+Kind: TypeAlias = Literal["detection", "tuning", "explanation"]
+"""``tuning`` is detection on the tuning split, which no leaderboard shows."""
 
 
 class Entry(NamedTuple):
@@ -13,7 +16,7 @@ class Entry(NamedTuple):
 
     result: str
     """A hash of the data, settings, seed and code. Users know it as the ``job`` column."""
-    kind: Literal["detection", "explanation"]
+    kind: Kind
     dataset: str
     signal: str
     pipeline: str
@@ -23,34 +26,54 @@ class Entry(NamedTuple):
     labels: dict[str, Any]
 
 
+class Method(NamedTuple):
+    """What a job runs, whatever the data. Its results hold while the files that it reads do."""
+
+    id: str = ""
+    modules: tuple[str, ...] = ()
+    """Its modules outside oddspan, whose reading of files is recorded."""
+    paths: tuple[str, ...] = ()
+    """The settings that name a file or a folder."""
+
+
 @dataclass(frozen=True)
-class Measured:
+class Measurement:
     """One result. ``parts`` holds a record for each anomaly type, or each explained anomaly."""
 
     figures: dict[str, Any] = field(default_factory=dict)
     parts: list[dict[str, Any]] = field(default_factory=list)
-    picture: bytes | None = None
+    preview: bytes | None = None
+
+
+Measured = Measurement
 
 
 @dataclass
 class Outcome:
-    """What comes back from a job: results by their hash, and pictures by their data's."""
+    """What comes back from a job: results by their hash, and previews by their data's."""
 
-    results: dict[str, Measured] = field(default_factory=dict)
-    pictures: dict[str, bytes] = field(default_factory=dict)
+    results: dict[str, Measurement] = field(default_factory=dict)
+    previews: dict[str, bytes] = field(default_factory=dict)
     scores: bytes | None = None
     failure: Failure | None = None
     peak_mb: float | None = None
+    files: dict[str, str | None] = field(default_factory=dict)
+    """The hash of each file that the method read. None for one that it wrote."""
 
 
 @dataclass(frozen=True)
 class Job(ABC):
-    """One method on one case with one seed. It is pickled, and runs in another process."""
+    """One method on one group of signals with one seed. It runs in another process."""
 
     key: str
-    case: Case
+    group: SignalGroup
     seed: int
     entries: tuple[Entry, ...]
+    method: Method = field(default=Method(), kw_only=True)
+
+    @property
+    def case(self) -> SignalGroup:
+        return self.group
 
     @abstractmethod
     def run(self, watch: Stopwatch) -> Outcome:
@@ -60,6 +83,10 @@ class Job(ABC):
         """What stands in the results when ``run`` has failed."""
         return Outcome()
 
-    def narrowed(self, entries: tuple[Entry, ...], scores: bytes | None, draws: bool) -> Self:
-        """The job for just these entries, given any stored scores and whether to draw its case."""
+    def only_for(self, entries: tuple[Entry, ...], scores: bytes | None, previews: bool) -> Self:
+        """The job for these entries, given any stored scores and whether previews are needed."""
         return self
+
+    def with_data(self) -> Self:
+        """A copy for a machine that cannot see the files."""
+        return replace(self, group=self.group.with_data())

@@ -1,87 +1,93 @@
 """From a plan's choices to the detectors and explainers that enter, with their labels."""
 
 import sys
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from oddspan.bench.execution.imported import ImportedScores
 from oddspan.bench.planning.plan import Choice
+from oddspan.bench.planning.settings import (
+    SharedSettings,
+    changes,
+    labelled,
+    require_distinct,
+    whole_numbers,
+)
+from oddspan.bench.planning.suites import Suite
 from oddspan.core.component import Component
-from oddspan.core.errors import InputError, unknown_name
+from oddspan.core.errors import InputError
 from oddspan.core.registry import Registry
 from oddspan.detectors import DETECTORS
 from oddspan.explainers import EXPLAINERS, Explainer
 from oddspan.pipeline.model import Model
-from oddspan.pipeline.parts import build_parts
+from oddspan.pipeline.parts import Parts, build_parts
 from oddspan.thresholds import THRESHOLDS
 
 OWN_RULE = "default"
 """Among a plan's thresholds, each detector's own."""
 
+FITTED_PARTS = ("detector", "preparation", "filters")
+"""The parts of a model that its scores depend on."""
+
 _FITTED_ON_SCORED_ROWS = ("orion_fixed", "orion_dynamic", "orion_percentile")
 
 
-class SharedSettings:
-    """A plan's ``settings``. ``KEY`` goes to every taker that has it, ``NAME.KEY`` to one."""
-
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        self._settings = settings
-        self._taken: set[str] = set()
-        self._valid: set[str] = set()
-
-    def take(self, taker: str, names: Collection[str]) -> dict[str, Any]:
-        """The settings among ``names``."""
-        keys = {name: name for name in names} | {f"{taker}.{name}": name for name in names}
-        found = {key: name for key, name in keys.items() if key in self._settings}
-        self._valid.update(names)
-        self._taken.update(found)
-        return {name: self._settings[key] for key, name in found.items()}
-
-    def leftovers(self) -> "SharedSettings":
-        """Those that nothing has taken so far."""
-        rest = SharedSettings({k: v for k, v in self._settings.items() if k not in self._taken})
-        rest._valid = self._valid
-        return rest
-
-    def require_all_taken(self) -> None:
-        for key in self._settings.keys() - self._taken:
-            raise unknown_name("setting", key, self._valid)
-
-
 @dataclass(frozen=True)
-class Entrant:
-    """A choice at one point of its grid."""
+class Candidate:
+    """A plan's choice at one point of its grid."""
 
     name: Any
     short_name: str
-    label: str
+    title: str
+    """The user's label for it, or else its short name."""
+    point: dict[str, Any]
     settings: dict[str, Any]
+    place: int
+    """Which of the plan's choices it comes from."""
+
+    def label(self, changed: Mapping[str, Any]) -> str:
+        """Its title with its grid values, and then its other changed settings."""
+        return labelled(self.title, self.point | self.beside_grid(changed))
+
+    def beside_grid(self, changed: Mapping[str, Any]) -> dict[str, Any]:
+        varied = {key.rpartition(".")[2] for key in self.point}
+        return whole_numbers({key: value for key, value in changed.items() if key not in varied})
 
 
 @dataclass(frozen=True)
 class Pipeline:
     """A detector with a threshold rule. ``rule`` is empty unless the plan lists rules."""
 
-    detector: Entrant
+    detector: Candidate
     rule: str
     settings: dict[str, Any]
+    changed: dict[str, Any]
+    """What the user has changed in a published detector."""
+
+    @property
+    def detector_label(self) -> str:
+        return self.detector.label(self.changed)
 
     @property
     def label(self) -> str:
-        return f"{self.detector.label}+{self.rule}" if self.rule else self.detector.label
+        return f"{self.detector_label}+{self.rule}" if self.rule else self.detector_label
+
+    @property
+    def tuned_label(self) -> str:
+        """Its label once it is chosen on a tuning split, which is the same for its rivals."""
+        return labelled(self.detector.title, self.detector.beside_grid(self.changed), "tuned")
 
     @property
     def labels(self) -> dict[str, str]:
         """Its columns in results."""
         settings = labelled("", self.settings)[1:-1]
-        return {"detector": self.detector.label, "threshold": self.rule, "settings": settings}
+        return {"detector": self.detector_label, "threshold": self.rule, "settings": settings}
 
     def model(self, seed: int, published: Mapping[str, Any]) -> Model:
         """An unfitted model. The user's settings win over a suite's published ones."""
-        fitting = SharedSettings(published).take("", _setting_names(self.detector, self.settings))
-        settings = fitting | self.settings | {"explainer": None}
+        settings = _over(published, self.detector.name, self.settings) | {"explainer": None}
         model = Model(self.detector.name, **settings)
         # A setting rebuilds the detector, and an instance that the user gave should stay as it is.
         if model.parts.detector.seed == seed:
@@ -89,60 +95,128 @@ class Pipeline:
         return Model(self.detector.name, **settings, seed=seed)
 
 
-def entrants(choices: Iterable[Choice], registry: Registry[Any], folder: Path) -> Iterator[Entrant]:
-    """Each choice at each point of its grid. The label shows the values that vary."""
-    for choice in choices:
-        name = choice.name
-        if isinstance(name, str):
-            short_name, name = name, located(name, folder)
-        else:
-            cls = type(name) if isinstance(name, Component) else name
-            short_name = registry.name_of(cls).rpartition(":")[2]
-        for point in choice.points():
-            label = labelled(choice.label or short_name, point)
-            yield Entrant(name, short_name, label, choice.settings | point)
+class LabelledExplainer(NamedTuple):
+    label: str
+    explainer: Explainer
+    has_rivals: bool
+    """Whether it is one of several points of a grid."""
+
+
+@dataclass
+class MethodBuilder:
+    """A built-in name means the published method, so its label shows each changed setting."""
+
+    suite: Suite
+    shared: SharedSettings
+    folder: Path
+    shows_changes: bool = True
+
+    def pipelines(
+        self, detectors: Sequence[Choice], thresholds: Sequence[Choice]
+    ) -> list[Pipeline]:
+        """Every detector with every rule. Building each once checks all names and values."""
+        rules = list(self._candidates(thresholds, THRESHOLDS))
+        pipelines = [
+            self._pipeline(detector, rule)
+            for detector in self._candidates(map(self._with_imports, detectors), DETECTORS)
+            for rule in rules or [Candidate(OWN_RULE, "", "", {}, {}, 0)]
+        ]
+        require_distinct("detector", [pipeline.label for pipeline in pipelines])
+        return pipelines
+
+    def explainers(self, choices: Sequence[Choice]) -> list[LabelledExplainer]:
+        found = []
+        for one in self._candidates(choices, EXPLAINERS):
+            plain = EXPLAINERS.make(one.name)
+            settings = one.settings | self.shared.take(one.short_name, plain.settings)
+            _refuse_reserved(settings)
+            explainer = plain.with_settings(settings)
+            is_published = self.shows_changes and one.title in EXPLAINERS
+            changed = changes(explainer, type(explainer)()) if is_published else {}
+            has_rivals = len(list(choices[one.place].points())) > 1
+            found.append(LabelledExplainer(one.label(changed), explainer, has_rivals))
+        require_distinct("explainer", [one.label for one in found])
+        return found
+
+    def _candidates(
+        self, choices: Iterable[Choice], registry: Registry[Any]
+    ) -> Iterator[Candidate]:
+        for place, choice in enumerate(choices):
+            name = choice.name
+            if isinstance(name, str):
+                short_name, name = name, located(name, self.folder)
+            else:
+                cls = type(name) if isinstance(name, Component) else name
+                short_name = registry.name_of(cls).rpartition(":")[2]
+            for point in choice.points():
+                title = choice.label or short_name
+                yield Candidate(name, short_name, title, point, choice.settings | point, place)
+
+    def _with_imports(self, choice: Choice) -> Choice:
+        """A folder of score files enters under its own name."""
+        if not isinstance(choice.name, str) or choice.name in DETECTORS:
+            return choice
+        if not (folder := self.folder / Path(choice.name).expanduser()).is_dir():
+            if ":" not in choice.name and Path(choice.name).name != choice.name:
+                raise InputError(f"There is no folder of scores {choice.name}.")
+            return choice
+        name = folder.resolve().name
+        is_taken = name.partition("[")[0] in DETECTORS
+        label = choice.label or (f"{name} (imported)" if is_taken else name)
+        detector = ImportedScores(score_folder=str(folder.resolve()))
+        return choice.model_copy(update={"name": detector, "label": label})
+
+    def _pipeline(self, detector: Candidate, rule: Candidate) -> Pipeline:
+        name = detector.short_name
+        settings = detector.settings | self.shared.take(name, ["threshold"])
+        listed = {f"threshold.{key}": value for key, value in rule.settings.items()}
+        published = {}
+        if rule.name != OWN_RULE:
+            published["threshold"] = settings["threshold"] = rule.name
+        elif name in self.suite.published_rules:
+            published["threshold"] = self.suite.published_rules[name]
+        settings = published | settings | listed
+        settings |= self.shared.take(name, _setting_names(_parts(detector.name, settings)))
+        _refuse_reserved(settings)
+
+        changed, of_rule = {}, {}
+        if self.shows_changes and detector.title in DETECTORS:
+            changed, of_rule = self._changes(detector, settings, published)
+        if not rule.title:
+            return Pipeline(detector, "", settings, changed | of_rule)
+        return Pipeline(detector, rule.label(of_rule), settings, changed)
+
+    def _changes(
+        self, detector: Candidate, settings: dict[str, Any], rule: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What differs from the published form on any dataset: in the fit, and in the rule."""
+        of_fit: dict[str, Any] = {}
+        for dataset in ("", *self.suite.datasets):
+            published = self.suite.published_settings(detector.short_name, dataset)
+            if dataset and not published:
+                continue
+            parts = _parts(detector.name, _over(published, detector.name, settings))
+            cls = type(parts.detector)
+            reference = _parts(cls, _over(published, cls, rule))
+            for role in FITTED_PARTS:
+                of_fit |= changes(getattr(parts, role), getattr(reference, role))
+
+        parts = _parts(detector.name, settings)
+        used, usual = parts.threshold, _parts(parts.detector, rule).threshold
+        if type(used) is type(usual):
+            return of_fit, changes(used, usual)
+        named = {"threshold": THRESHOLDS.name_of(type(used))}
+        return of_fit, named | changes(used, type(used)())
 
 
 def located(name: str, folder: Path) -> str:
-    """Let ``module:Class`` and ``file.py:Class`` be found beside the plan."""
+    """Let ``module:name`` and ``file.py:name`` be found beside the plan."""
     module, _, attribute = name.rpartition(":")
     if module.endswith(".py") and (folder / module).is_file():
         return f"{folder / module}:{attribute}"
     if module and str(folder) not in sys.path:
         sys.path.append(str(folder))
     return name
-
-
-def labelled(name: str, settings: Mapping[str, Any]) -> str:
-    """``name[key=value ...]``"""
-    shown = " ".join(f"{key}={value}" for key, value in settings.items())
-    return f"{name}[{shown}]" if shown else name
-
-
-def pipelines_of(
-    detectors: Sequence[Choice],
-    thresholds: Sequence[Choice],
-    published_rules: Mapping[str, str],
-    shared: SharedSettings,
-    folder: Path,
-) -> list[Pipeline]:
-    """Every detector with every rule. Building each once checks all names and values."""
-    rules = list(entrants(thresholds, THRESHOLDS, folder)) or [Entrant(OWN_RULE, "", "", {})]
-    pipelines = []
-    for detector in entrants(detectors, DETECTORS, folder):
-        for rule in rules:
-            settings = detector.settings | shared.take(detector.short_name, ["threshold"])
-            if rule.name != OWN_RULE:
-                settings["threshold"] = rule.name
-            elif detector.short_name in published_rules:
-                settings.setdefault("threshold", published_rules[detector.short_name])
-            settings |= {f"threshold.{key}": value for key, value in rule.settings.items()}
-            settings |= shared.take(detector.short_name, _setting_names(detector, settings))
-            _refuse_reserved(settings)
-            pipelines.append(Pipeline(detector, rule.label, settings))
-            pipelines[-1].model(0, {})
-    require_distinct("detector", [pipeline.label for pipeline in pipelines])
-    return pipelines
 
 
 def on_normal_data(pipeline: Pipeline, notes: list[str]) -> Pipeline:
@@ -153,39 +227,25 @@ def on_normal_data(pipeline: Pipeline, notes: list[str]) -> Pipeline:
         return pipeline
     reason = f"This suite fits thresholds on normal data only, which {rule} does not do"
     if any(key.startswith("threshold") or key in own.settings for key in pipeline.settings):
-        raise InputError(f"{reason}. Give {pipeline.detector.label} the threshold std, mad or iqr.")
+        raise InputError(f"{reason}. Give {pipeline.detector_label} the threshold std, mad or iqr.")
     notes.append(f"{reason}, so {pipeline.label} gets iqr.")
     return replace(pipeline, settings=pipeline.settings | {"threshold": "iqr"})
 
 
-def explainers_of(
-    choices: Sequence[Choice], shared: SharedSettings, folder: Path
-) -> list[tuple[str, Explainer]]:
-    """Every explainer with its label."""
-    found = []
-    for entrant in entrants(choices, EXPLAINERS, folder):
-        plain = EXPLAINERS.make(entrant.name)
-        settings = entrant.settings | shared.take(entrant.short_name, plain.settings)
-        _refuse_reserved(settings)
-        found.append((entrant.label, plain.with_settings(settings)))
-    require_distinct("explainer", [label for label, _ in found])
-    return found
+def _parts(detector: Any, settings: Mapping[str, Any]) -> Parts:
+    return build_parts(detector, {**settings, "explainer": None})
 
 
-def require_distinct(kind: str, labels: Iterable[str]) -> None:
-    for label, count in Counter(labels).items():
-        if count > 1:
-            raise InputError(
-                f"The {kind} {label} is named {count} times. "
-                "To enter it with different settings, give each its own label in a plan."
-            )
+def _over(published: Mapping[str, Any], detector: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """Some settings, over those of the published ones that the model has."""
+    names = _setting_names(_parts(detector, settings)) if published else ()
+    return SharedSettings(published).take("", names) | settings
 
 
-def _setting_names(detector: Entrant, settings: Mapping[str, Any]) -> list[str]:
-    parts = build_parts(detector.name, {**settings, "explainer": None})
+def _setting_names(parts: Parts) -> list[str]:
     return [
         key
-        for role in ("detector", "threshold", "preparation")
+        for role in (*FITTED_PARTS, "threshold")
         for name in getattr(parts, role).settings
         for key in (name, f"{role}.{name}")
     ]

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -21,7 +22,7 @@ from pydantic import (
 from oddspan.core.component import Component
 from oddspan.core.errors import InputError, unknown_name
 
-_PART_NAMES = ("detector", "threshold", "preparation")
+_PART_NAMES = ("detector", "threshold", "preparation", "filters")
 
 
 def _as_list(value: Any) -> Any:
@@ -32,6 +33,17 @@ def _as_list(value: Any) -> Any:
 
 def _as_seeds(value: Any) -> Any:
     return list(range(value)) if isinstance(value, int) else value
+
+
+def _as_tuning(value: Any) -> Any:
+    """Text is a keyword, a share or names. No share lies outside 0 to 1, but a name may."""
+    if isinstance(value, bool) or value in ("published", "none"):
+        return {True: "published", False: "none"}.get(value, value)
+    if isinstance(value, str) and re.fullmatch(r"0?\.\d+|[\d.]+%", value):
+        value = float(value[:-1]) / 100 if value.endswith("%") else float(value)
+    if isinstance(value, int | float) and not 0 < value < 1:
+        raise ValueError(f"A share of the signals lies between 0 and 1, not at {value:g}")
+    return _as_list(value)
 
 
 def _dotted(table: Any) -> Any:
@@ -47,6 +59,7 @@ def _dotted(table: Any) -> Any:
 
 Settings: TypeAlias = Annotated[dict[str, Any], BeforeValidator(_dotted)]
 Names: TypeAlias = Annotated[list[str], BeforeValidator(_as_list)]
+Tuning: TypeAlias = Literal["published", "none"] | float | list[str]
 
 
 class _Table(BaseModel, frozen=True, arbitrary_types_allowed=True):
@@ -104,6 +117,7 @@ class Plan(_Table, frozen=True):
     explainers: Choices = []
     ranges: Literal["true", "detected"] = "true"
     metrics: Names = []
+    tuning: Annotated[Tuning | None, BeforeValidator(_as_tuning)] = None
     seeds: Annotated[list[NonNegativeInt], Field(min_length=1), BeforeValidator(_as_seeds)] = [0]
     settings: Settings = {}
     time_limit: Annotated[PositiveFloat, Field(le=1e9)] = 3600

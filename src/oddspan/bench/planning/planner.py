@@ -1,212 +1,274 @@
 """Checking a plan whole, and turning it into jobs."""
 
 import functools
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, TypeAlias
 
-from oddspan.bench.execution.detection import DetectionJob
+from oddspan.bench.execution import explanation, measures
+from oddspan.bench.execution.detection import DetectionJob, Rule
 from oddspan.bench.execution.explanation import ExplanationJob, RootCauseJob
-from oddspan.bench.planning.cases import Case
-from oddspan.bench.planning.identity import (
-    code_digest,
-    component_digest,
-    digest,
-    file_digest,
-    is_users_own,
-    outside_sources,
-)
-from oddspan.bench.planning.jobs import Entry, Job
-from oddspan.bench.planning.methods import (
-    Pipeline,
-    SharedSettings,
-    explainers_of,
-    on_normal_data,
-    pipelines_of,
-)
+from oddspan.bench.execution.imported import ImportedScores, ImportJob
+from oddspan.bench.planning.fits import Fit, Fits, Variant, method_of
+from oddspan.bench.planning.groups import SignalGroup
+from oddspan.bench.planning.identity import Identities, digest, file_digest, settings_digest
+from oddspan.bench.planning.jobs import Entry, Job, Kind, Method
+from oddspan.bench.planning.methods import MethodBuilder, Pipeline, located, on_normal_data
 from oddspan.bench.planning.plan import Choice, Plan
 from oddspan.bench.planning.selection import Selected, Task, require_signals, select
+from oddspan.bench.planning.settings import SharedSettings
 from oddspan.bench.planning.suites import SUITES, WITH_CAUSES, Suite
+from oddspan.bench.planning.tuning import has_published_split, split, was_tuned_on
+from oddspan.bench.storage.score_files import ScoreFolder
 from oddspan.core.errors import InputError, unknown_name
-from oddspan.datasets import SignalSource
+from oddspan.datasets import Dataset, SignalSource
+from oddspan.explainers import EXPLAINERS
 from oddspan.metrics.catalog import check_metric_names
+from oddspan.metrics.own import column_of, own_metric
 from oddspan.pipeline.model import Model
+from oddspan.workers.sources import code_of, is_ours
+
+Chosen: TypeAlias = Mapping[str, set[str]]
+"""By dataset, the labels of the pipelines that won on the tuning split."""
 
 _WHOLE_DATASET = {"true": "all signals", "detected": "all signals, detected"}
 """The signal of an explanation job that spans its dataset, by the ranges that it explains."""
 
-_MOST_KEPT_FITS = 1024
 
+class Planner:
+    """Building one raises for any fault in the plan, and reads no signal.
 
-class _Ready(NamedTuple):
-    pipeline: Pipeline
-    model: Model
-    rule: str
-    """The hash of its threshold rule."""
+    Runs of format 1 had no changed settings in their labels: ``shows_changes`` turns those off.
+    """
 
-
-class Agenda:
-    """Building one raises for any fault in the plan, and reads no signal."""
-
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, shows_changes: bool = True) -> None:
         self.plan = plan
         plan, self.suite_name = _with_suite(plan)
         self.suite = SUITES[self.suite_name]
         self.notes: list[str] = []
-        check_metric_names(plan.metrics)
-        self._metrics = tuple(sorted({*self.suite.metrics, *plan.metrics}))
+        metrics = [located(name, plan.folder) for name in plan.metrics]
+        check_metric_names(metrics)
+        self._metrics = tuple(sorted({*self.suite.metrics, *metrics}))
 
         detectors, explainers = _methods(plan, self.suite)
-        if plan.ranges == "detected" and not explainers:
-            explainers = _choices(["auto"])
         shared = SharedSettings(plan.settings)
-        self._explainers = explainers_of(explainers, shared, plan.folder)
-        implied = plan.ranges == "detected" or any(e.needs_scorer for _, e in self._explainers)
-        named = detectors or _choices(["auto"] if implied else [])
-        self._pipelines = pipelines_of(
-            named, plan.thresholds, self.suite.published_rules, shared, plan.folder
-        )
+        builder = MethodBuilder(self.suite, shared, plan.folder, shows_changes)
+        self._explainers = builder.explainers(explainers)
+        needed = any(one.explainer.needs_scorer for one in self._explainers)
+        implied = _choices(["auto"] if needed or plan.ranges == "detected" else [])
+        self.pipelines = builder.pipelines(detectors or implied, plan.thresholds)
         if self.suite.normal_only:
-            self._pipelines = [on_normal_data(one, self.notes) for one in self._pipelines]
+            self.pipelines = [on_normal_data(one, self.notes) for one in self.pipelines]
+        self._rivals = Counter(pipeline.detector.place for pipeline in self.pipelines)
 
-        shared = shared.leftovers()
-        datasets = plan.datasets or _choices(self.suite.datasets)
-        task: Task = "detection" if plan.ranges == "detected" else "explanation"
-        self._to_detect = (
-            select(plan, datasets, "detection", shared, self.notes) if detectors else []
-        )
-        self._to_explain = select(plan, datasets, task, shared, self.notes) if explainers else []
-        self.selected = self._to_detect + self._to_explain
-        if not self.selected:
-            raise InputError("The chosen datasets serve explanation only. Name --explainers.")
-        require_signals(plan.signals, self.selected)
-        shared.require_all_taken()
+        self._select(plan, shared.leftovers(), bool(detectors))
+        self._score_folders = self._open_score_folders()
+        if implied and self._score_folders:
+            raise InputError("Imported scores cannot be explained: that takes a detector.")
+        self._identities = Identities()
+        self._fits = Fits(self.pipelines, self.suite, self._identities)
         self._file_digest = functools.cache(file_digest)
-        self._dataset_digest = functools.cache(component_digest)
-        self._fits = functools.lru_cache(_MOST_KEPT_FITS)(self._shared_fits)
+        self._dataset_code = functools.cache(self._identities.of)
 
     def own_files(self) -> dict[str, Path]:
         """The user's source files that the jobs need, by their path below the import root."""
-        parts = [pipeline.model(0, {}).parts for pipeline in self._pipelines]
-        components = [
+        parts = [pipeline.model(0, {}).parts for pipeline in self.pipelines]
+        objects = [
             *(one.dataset for one in self.selected),
-            *(explainer for _, explainer in self._explainers),
+            *(one.explainer for one in self._explainers),
             *(part for own in parts for part in (own.detector, own.threshold)),
+            *self._own_metrics(),
         ]
-        sources = (file for one in components for file in outside_sources(one).items())
-        return {name: path for name, path in sources if is_users_own(path)}
+        return code_of(objects, ["oddspan"]).own_files()
 
-    def jobs(self) -> Iterator[Job]:
-        """All jobs, those on the most data first."""
-        for kind, case in self._cases:
-            make = self._detection_jobs if kind == "detection" else self._explanation_jobs
+    def is_tuned(self, pipeline: Pipeline) -> bool:
+        """Whether it has rivals, among which the tuning split chooses."""
+        return self._has_split and self._rivals[pipeline.detector.place] > 1
+
+    def jobs(self, chosen: Chosen | None = None) -> Iterator[Job]:
+        """The jobs that need no choice, or those of the ``chosen``. The most data comes first."""
+        for kind, group in self._groups:
+            if kind == "tuning":
+                labels = set() if chosen else {p.label for p in self.pipelines if self.is_tuned(p)}
+            elif chosen:
+                labels = chosen[group.dataset] if kind == "detection" else set()
+            else:
+                labels = {one.label for one in self.pipelines if not self.is_tuned(one)}
             for seed in dict.fromkeys(self.plan.seeds):
-                yield from make(case, seed)
+                if kind != "explanation":
+                    yield from self._detection_jobs(kind, group, seed, labels)
+                elif not chosen:
+                    yield from self._explanation_jobs(group, seed)
 
     def data_digests(self) -> dict[tuple[str, str], dict[str, str | None]]:
         """By kind and dataset, the hash of each signal on disk: None if the plan leaves it out."""
         found: dict[tuple[str, str], dict[str, str | None]] = {}
-        for kind, chosen in (("detection", self._to_detect), ("explanation", self._to_explain)):
-            for one in chosen:
-                names = [*_WHOLE_DATASET.values(), *(source.name for source in one.present)]
-                found[kind, one.label] = dict.fromkeys(names)
-        for kind, case in self._cases:
-            found[kind, case.dataset] |= self._signals(kind, case)
+        for one in self._to_detect:
+            found["detection", one.label] = dict.fromkeys(source.name for source in one.present)
+            found["tuning", one.label] = {}
+        for one in self._to_explain:
+            names = [*_WHOLE_DATASET.values(), *(source.name for source in one.present)]
+            found["explanation", one.label] = dict.fromkeys(names)
+        for kind, group in self._groups:
+            found[kind, group.dataset] |= self._signals(kind, group)
         return found
 
+    def _select(self, plan: Plan, shared: SharedSettings, detects: bool) -> None:
+        datasets = plan.datasets or _choices(self.suite.datasets)
+        task: Task = "detection" if plan.ranges == "detected" else "explanation"
+        to_detect = select(plan, datasets, "detection", shared, self.notes) if detects else []
+        self._to_explain = (
+            select(plan, datasets, task, shared, self.notes) if self._explainers else []
+        )
+        self.selected = to_detect + self._to_explain
+        if not self.selected:
+            raise InputError("The chosen datasets serve explanation only. Name --explainers.")
+        require_signals(plan.signals, self.selected)
+        shared.require_all_taken()
+
+        has_grid = len(self._rivals) < len(self.pipelines)
+        if plan.tuning is None and has_grid and has_published_split(to_detect):
+            self.plan = self.plan.model_copy(update={"tuning": "published"})
+        self._to_detect = split(to_detect, self.plan.tuning or "none", self.notes)
+        self._has_split = any(one.tuning for one in self._to_detect)
+
+    def _open_score_folders(self) -> dict[str, ScoreFolder]:
+        detectors = (pipeline.detector.name for pipeline in self.pipelines)
+        paths = {one.score_folder for one in detectors if isinstance(one, ImportedScores)}
+        signals = [(one.label, source) for one in self._to_detect for source in one.sources]
+        return {path: ScoreFolder(Path(path), signals, self.plan.seeds) for path in paths}
+
+    def _own_metrics(self) -> list[Any]:
+        return [function for name in self._metrics if (function := own_metric(name))]
+
     @functools.cached_property
-    def _cases(self) -> list[tuple[str, Case]]:
-        cases = []
+    def _measuring(self) -> str:
+        """The hash of all that turns flags and scores into figures."""
+        code = self._identities.of_code([measures, *self._own_metrics()], ["explainers", "io"])
+        # A metric's file may move. Its code is in the hash.
+        return digest(code, sorted(map(column_of, self._metrics)))
+
+    @functools.cached_property
+    def _explaining(self) -> str:
+        return self._identities.of_code([explanation], without=["io"])
+
+    @functools.cached_property
+    def _groups(self) -> list[tuple[Kind, SignalGroup]]:
+        groups: list[tuple[Kind, SignalGroup]] = []
         for one in self._to_detect:
-            groups = defaultdict(list)
-            for source in one.sources:
-                groups[source.group or source.name].append(source)
-            cases += [("detection", self._case(one, group)) for group in groups.values()]
+            groups += [("detection", self._group(one, part)) for part in _by_model(one.sources)]
+            groups += [("tuning", self._group(one, part)) for part in _by_model(one.tuning)]
         for one in self._to_explain:
             apart = self._ranks_causes(one.dataset.name)
             together = [[source] for source in one.sources] if apart else [one.sources]
-            cases += [("explanation", self._case(one, group)) for group in together if group]
-        return sorted(cases, key=lambda pair: -pair[1].size)
+            groups += [("explanation", self._group(one, part)) for part in together if part]
+        return sorted(groups, key=lambda pair: -pair[1].size)
 
-    def _case(self, one: Selected, sources: Sequence[SignalSource]) -> Case:
-        owner = digest(one.dataset.name, self._dataset_digest(one.dataset))
-        return Case.of(one.label, sources, owner, self._file_digest)
+    def _group(self, one: Selected, sources: Sequence[SignalSource]) -> SignalGroup:
+        # Our own readers' code is in each job's key. A change there does not make the data stale.
+        hashed = settings_digest if is_ours(type(one.dataset).__module__) else self._dataset_code
+        owner = digest(one.dataset.name, hashed(one.dataset))
+        return SignalGroup.of(one.label, sources, owner, self._file_digest)
 
-    def _signals(self, kind: str, case: Case) -> dict[str, str]:
-        """The names that a case has in results, each with the hash of its data."""
-        if kind == "detection" or self._ranks_causes(case.sources[0].dataset):
-            return dict(zip((source.name for source in case.sources), case.digests, strict=True))
-        return {_WHOLE_DATASET[self.plan.ranges]: digest(*case.digests)}
+    def _signals(self, kind: Kind, group: SignalGroup) -> dict[str, str]:
+        """The names that a group has in results, each with the hash of its data."""
+        if kind != "explanation" or self._ranks_causes(group.sources[0].dataset):
+            return dict(zip((source.name for source in group.sources), group.digests, strict=True))
+        return {_WHOLE_DATASET[self.plan.ranges]: digest(*group.digests)}
 
     def _ranks_causes(self, dataset: str) -> bool:
         known = dataset in WITH_CAUSES or self.suite_name == "root-cause"
         return known and self.plan.ranges == "true"
 
-    def _shared_fits(self, dataset: str, seed: int) -> dict[str, list[_Ready]]:
-        """The pipelines by the hash of their fit, which does not depend on the rule's settings."""
-        fits = defaultdict(list)
-        for pipeline in self._pipelines:
-            published = self.suite.published_settings(pipeline.detector.short_name, dataset)
-            model = pipeline.model(seed, published)
-            parts = map(component_digest, (model.parts.detector, model.parts.preparation))
-            ready = _Ready(pipeline, model, component_digest(model.parts.threshold))
-            fits[digest(code_digest(), model.calibrates, *parts)].append(ready)
-        return fits
+    def _detection_jobs(
+        self, kind: Kind, group: SignalGroup, seed: int, labels: set[str]
+    ) -> Iterator[Job]:
+        dataset = group.sources[0].owner
+        for fit in self._fits.on(dataset, seed):
+            if variants := [one for one in fit.variants if one.pipeline.label in labels]:
+                yield self._detection_job(kind, group, seed, fit, variants)
 
-    def _detection_jobs(self, case: Case, seed: int) -> Iterator[Job]:
-        for fit, sharing in self._fits(case.sources[0].dataset, seed).items():
-            key = digest(fit, case.digests)
-            entries = tuple(
-                Entry(
-                    digest(key, rule, self._metrics, data),
-                    "detection",
-                    case.dataset,
-                    source.name,
-                    pipeline.label,
-                    seed,
-                    data,
-                    pipeline.labels | {"application": source.application} | _scaling(source),
-                )
-                for source, data in zip(case.sources, case.digests, strict=True)
-                for pipeline, _, rule in sharing
-            )
-            rules = {pipeline.label: model.parts.threshold for pipeline, model, _ in sharing}
-            protocol = self._metrics, self.suite.normal_only
-            yield DetectionJob(key, case, seed, entries, sharing[0].model, rules, *protocol)
+    def _detection_job(
+        self, kind: Kind, group: SignalGroup, seed: int, fit: Fit, variants: list[Variant]
+    ) -> Job:
+        model = variants[0].model
+        own: dict[str, Any] = {"method": fit.method}
+        job_class, inputs = DetectionJob, None
+        if isinstance(detector := model.parts.detector, ImportedScores):
+            folder = self._score_folders[detector.score_folder]
+            files = {one.name: folder.find(group.dataset, one, seed) for one in group.sources}
+            inputs = [one and (self._file_digest(one.path), one.seconds) for one in files.values()]
+            job_class, own = ImportJob, {"files": files}
+        code = self._dataset_code(group.sources[0].owner)
+        key = digest(fit.method.id, code, group.digests, inputs)
 
-    def _explanation_jobs(self, case: Case, seed: int) -> Iterator[Job]:
-        first, detected = case.sources[0], self.plan.ranges == "detected"
+        entries, rules = [], {}
+        for pipeline, variant_model, rule in variants:
+            label, labels = self._names(kind, pipeline)
+            rules[label] = Rule(rule, variant_model.parts.threshold)
+            for source, data in zip(group.sources, group.digests, strict=True):
+                tuned = was_tuned_on("detector", model.name, source)
+                columns = labels | _labels_of(source, tuned) | {"application": source.application}
+                columns["imported"] = inputs is not None
+                result = digest(key, rule, self._measuring, data)
+                slot = kind, group.dataset, source.name, label, seed
+                entries.append(Entry(result, *slot, data, columns))
+        protocol = self._metrics, self.suite.normal_only, fit.on_scored_rows
+        return job_class(key, group, seed, tuple(entries), model, rules, *protocol, **own)
+
+    def _names(self, kind: Kind, pipeline: Pipeline) -> tuple[str, dict[str, Any]]:
+        """A pipeline's label in results, and its other columns there."""
+        if kind == "detection" and self.is_tuned(pipeline):
+            label = pipeline.tuned_label
+            choice = {"detector": label, "selection": "tuned", "chosen": pipeline.label}
+            return label, pipeline.labels | choice
+        has_rivals = kind == "detection" and self._rivals[pipeline.detector.place] > 1
+        choice = {"selection": "oracle" if has_rivals else "", "chosen": ""}
+        return pipeline.label, pipeline.labels | choice
+
+    def _explanation_jobs(self, group: SignalGroup, seed: int) -> Iterator[Job]:
+        first, detected = group.sources[0], self.plan.ranges == "detected"
         kind = RootCauseJob if self._ranks_causes(first.dataset) else ExplanationJob
-        [(signal, data)] = self._signals("explanation", case).items()
-        labels = {"ranges": self.plan.ranges} | _scaling(first)
-        for label, plain in self._explainers:
+        [(signal, data)] = self._signals("explanation", group).items()
+        for label, plain, has_rivals in self._explainers:
             explainer = plain if plain.seed == seed else plain.with_settings({"seed": seed})
-            models = self._explained_models(first.dataset, seed, explainer.needs_scorer)
+            tuned = was_tuned_on("explainer", EXPLAINERS.name_of(type(explainer)), first)
+            labels = {"ranges": self.plan.ranges, "selection": "oracle" if has_rivals else ""}
+            labels |= _labels_of(first, tuned)
+            models = self._explained_models(first.owner, seed, explainer.needs_scorer)
             for suffix, (model, identity) in models.items():
-                own = component_digest(explainer), kind.__name__
-                key = digest(code_digest(), *own, identity, data)
-                name = label + suffix
-                entry = Entry(key, "explanation", case.dataset, signal, name, seed, data, labels)
+                own = digest(self._explaining, self._identities.of(explainer), identity)
+                parts = [model.parts.detector, model.parts.threshold] if model else []
+                method: Method = method_of(own, [explainer, *parts])
                 protocol = detected, self.suite.normal_only
-                yield kind(key, case, seed, (entry,), explainer, model, *protocol)
+                key = digest(own, kind.__name__, protocol, self._dataset_code(first.owner), data)
+                name = label + suffix
+                entry = Entry(key, "explanation", group.dataset, signal, name, seed, data, labels)
+                yield kind(key, group, seed, (entry,), explainer, model, *protocol, method=method)
 
     def _explained_models(
-        self, dataset: str, seed: int, needs_scorer: bool
+        self, dataset: Dataset, seed: int, needs_scorer: bool
     ) -> dict[str, tuple[Model | None, str]]:
         """Each detector whose ranges or score are explained, with its hash, by a label's ending."""
-        ready = [(fit, one) for fit, some in self._fits(dataset, seed).items() for one in some]
+        found = [(f.method.id, one) for f in self._fits.on(dataset, seed) for one in f.variants]
         if self.plan.ranges == "detected":
-            return {
-                f" on ranges of {r.pipeline.label}": (r.model, fit + r.rule) for fit, r in ready
-            }
+            return {f" on ranges of {v.pipeline.label}": (v.model, f + v.rule) for f, v in found}
         if needs_scorer:
-            return {f" of {r.pipeline.detector.label}": (r.model, fit) for fit, r in ready}
+            return {f" of {v.pipeline.detector_label}": (v.model, f) for f, v in found}
         return {"": (None, "")}
 
 
-def _scaling(source: SignalSource) -> dict[str, str]:
-    return {"scaling": getattr(source.owner, "scaling", "")}
+def _labels_of(source: SignalSource, tuned: bool) -> dict[str, Any]:
+    return {"scaling": getattr(source.owner, "scaling", ""), "tuned_on_data": tuned}
+
+
+def _by_model(sources: Sequence[SignalSource]) -> list[list[SignalSource]]:
+    """The sources, with those together that share their training data."""
+    groups = defaultdict(list)
+    for source in sources:
+        groups[source.group or source.name].append(source)
+    return list(groups.values())
 
 
 def _methods(plan: Plan, suite: Suite) -> tuple[list[Choice], list[Choice]]:
@@ -220,6 +282,8 @@ def _methods(plan: Plan, suite: Suite) -> tuple[list[Choice], list[Choice]]:
         explainers = [] if plan.explainers else _choices(suite.explainers)
     if not (detectors or explainers):
         raise InputError("There is nothing to run. Name --detectors or --explainers.")
+    if plan.ranges == "detected" and not explainers:
+        explainers = _choices(["auto"])
     return detectors, explainers
 
 

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
-from oddspan.bench.planning.methods import SharedSettings, labelled, located, require_distinct
+from oddspan.bench.planning.methods import located
 from oddspan.bench.planning.plan import Choice, Plan
+from oddspan.bench.planning.settings import SharedSettings, labelled, require_distinct
 from oddspan.core.errors import InputError, listed, unknown_name
 from oddspan.datasets import DATASETS, Dataset, SignalSource, data_folder, find
 from oddspan.datasets.lookup import expand
@@ -21,9 +22,13 @@ class Selected:
 
     label: str
     dataset: Dataset
+    settings: dict[str, Any]
+    """Those that the user gave it."""
     present: list[SignalSource]
     sources: list[SignalSource]
     """Those of ``present`` that the plan asks for."""
+    tuning: list[SignalSource] = field(default_factory=list)
+    """The signals to tune on, which are not among ``present``."""
 
 
 def select(
@@ -34,13 +39,13 @@ def select(
     for choice in choices:
         makers = _makers(choice, plan.folder)
         for make in makers:
-            for label, dataset in _variants(plan, choice, make, task, shared):
+            for label, dataset, settings in _variants(plan, choice, make, task, shared):
                 present = dataset.sources()
                 if not present and plan.datasets and len(makers) == 1:
                     raise dataset.absent()
                 wanted = [one for one in present if not plan.signals or one.name in plan.signals]
                 if present:
-                    selected.append(Selected(label, dataset, present, wanted))
+                    selected.append(Selected(label, dataset, settings, present, wanted))
                 else:
                     absent.append(dataset)
     if absent and not selected:
@@ -80,7 +85,7 @@ def _makers(choice: Choice, folder: Path) -> list[Callable[..., Dataset]]:
 
 def _variants(
     plan: Plan, choice: Choice, make: Callable[..., Dataset], task: Task, shared: SharedSettings
-) -> Iterator[tuple[str, Dataset]]:
+) -> Iterator[tuple[str, Dataset, dict[str, Any]]]:
     data = data_folder(plan.data and plan.folder / plan.data.expanduser())
     plain = make(data)
     protocol = _protocol(plain, task)
@@ -90,7 +95,7 @@ def _variants(
         given = choice.settings | point | shared.take(plain.name, plain.settings)
         shown = {key: value for key, value in given.items() if key != "options"}
         label = labelled(choice.label, point) if choice.label else labelled(plain.name, shown)
-        yield label, make(data, **protocol | given)
+        yield label, make(data, **protocol | given), shown
 
 
 def _protocol(dataset: Dataset, task: Task) -> dict[str, Any] | None:

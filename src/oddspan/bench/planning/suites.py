@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oddspan.bench.planning import orion
-from oddspan.datasets import DEMO, ORIONBENCH
+from oddspan.datasets import DEMO, OPERATIONS, ORIONBENCH
 
 WITH_CAUSES = ("SMD", "ASD", *DEMO)
 """The datasets whose anomalies name their channels. Explainers are ranked on finding those."""
@@ -38,6 +38,11 @@ class Suite:
 
 SUITES = {
     "demo": Suite(DEMO),
+    "operations": Suite(
+        OPERATIONS,
+        headline="incident_f1",
+        columns=("incident_precision", "incident_recall", "point_f1", "auc_pr"),
+    ),
     "orionbench": Suite(
         ORIONBENCH,
         metrics=(),
@@ -47,7 +52,7 @@ SUITES = {
     ),
     "exathlon": Suite(
         ("exathlon", "features8", "features19", "exathlon-injected"),
-        explainers=("auto", "exstream", "macrobase"),
+        explainers=("auto", "exstream", "macrobase", "random"),
         metrics=("ad2_auprc",),
         headline="ad2_f1",
         columns=("ad1_f1", "ad3_f1", "ad4_f1", "ad2_precision", "ad2_recall", "ad2_auprc"),
@@ -56,7 +61,7 @@ SUITES = {
     "root-cause": Suite(
         ("SMD", "ASD"),
         detectors=(),
-        explainers=("auto", "peak"),
+        explainers=("auto", "peak", "random"),
         metrics=("auc_pr", "vus_pr"),
         headline="vus_pr",
         columns=("auc_pr", "f1", "weighted_f1", "point_f1"),

@@ -1,5 +1,6 @@
 """Thinned copies of signals and scores, small enough to keep for every job and draw later."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,8 +10,9 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load, save
 
+from oddspan.core.events import flags_of, span_peaks, spans_of
 from oddspan.core.ticks import is_timed
-from oddspan.core.types import Floats, Ints
+from oddspan.core.types import Bools, Floats, Ints
 from oddspan.datasets import Signal
 from oddspan.pipeline.result import Result
 from oddspan.prepare.thinning import extremes, most_straying
@@ -25,7 +27,7 @@ class Curve(NamedTuple):
     values: Floats
 
 
-class Picture:
+class Preview:
     """One job's signal and what it found, in the signal's own time. A failed job found nothing.
 
     A long curve is thinned to ``MOST_POINTS`` rows, which keep its spikes.
@@ -73,6 +75,21 @@ class Picture:
         """``start``, ``end`` and ``score``."""
         return pd.DataFrame(self.event_edges | {"score": self._found["peak"]})
 
+    @cached_property
+    def row_times(self) -> pd.Index | None:
+        """The time of every input row. None in a run of format 1."""
+        if "row times" not in self._known:
+            return None
+        steps = np.frombuffer(zlib.decompress(self._known["row times"].tobytes()), np.int64)
+        return self._times(steps.cumsum().view(_wide(self._known["start"]).dtype))
+
+    @property
+    def row_flags(self) -> Bools | None:
+        """The flag of every input row. None in a run of format 1."""
+        if self.row_times is None or "flagged" not in self._found:
+            return None
+        return flags_of(self._found["flagged"], len(self.row_times))
+
     def _edges(self, arrays: Mapping[str, np.ndarray]) -> dict[str, pd.Index]:
         return {edge: self._times(arrays[edge]) for edge in ("start", "end")}
 
@@ -81,8 +98,11 @@ class Picture:
         return pd.Index(ticks, self._time_type)
 
 
+Picture = Preview
+
+
 def pack_signal(signal: Signal) -> bytes:
-    """The signal's part of a picture."""
+    """The signal's part of a preview."""
     series, truth = signal.test.in_time_order(), signal.truth
     columns = _telling_columns(signal)
     text = [str(series.times.dtype), *(series.channels[column] for column in columns)]
@@ -92,6 +112,9 @@ def pack_signal(signal: Signal) -> bytes:
         "end": _raw(truth["end"], series.times),
         "type": truth["type"].to_numpy(dtype=np.int64),
     }
+    # Steps that repeat take almost no room. Those between the bits of floats are exact too.
+    steps = np.diff(_wide(_raw(signal.test.times, series.times)).view(np.int64), prepend=0)
+    arrays["row times"] = np.frombuffer(zlib.compress(steps.tobytes(), 1), np.uint8)
     times = _raw(series.times, series.times)
     for place, column in enumerate(columns):
         rows = extremes(series.values[:, column], MOST_POINTS)
@@ -100,19 +123,21 @@ def pack_signal(signal: Signal) -> bytes:
 
 
 def pack_result(result: Result) -> bytes:
-    """The detector's part of a picture."""
+    """The detector's part of a preview."""
     like = result.series.times
     times = _raw(like, like)
     order = np.argsort(times, kind="stable")
     rows = order[extremes(result.scores[order], MOST_POINTS)]
+    events = spans_of(result.flags[order])
     return _pack(
         {
             "times": times[rows],
             "score": result.scores[rows],
             "threshold": result.threshold[rows],
-            "start": _raw(result.events["start"], like),
-            "end": _raw(result.events["end"], like),
-            "peak": result.events["score"].to_numpy(),
+            "start": times[order[events[:, 0]]],
+            "end": times[order[events[:, 1] - 1]],
+            "peak": span_peaks(result.scores[order], events),
+            "flagged": spans_of(result.flags),
         }
     )
 
@@ -126,6 +151,10 @@ def _raw(times: pd.Index | pd.Series, like: pd.Index) -> np.ndarray:
     if is_timed(like):
         return type(like)(times).as_unit(like.unit).asi8
     return np.asarray(times, dtype=like.dtype)
+
+
+def _wide(raw: np.ndarray) -> np.ndarray:
+    return raw.astype(np.float64 if raw.dtype.kind == "f" else np.int64)
 
 
 def _telling_columns(signal: Signal) -> Ints:

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load
 
-from oddspan.bench.execution.detection import grid_and_scores
-from oddspan.bench.storage.previews import Picture
+from oddspan.bench.storage.fits import StoredFit
+from oddspan.bench.storage.previews import Preview
 from oddspan.bench.storage.schema import STORE_NAME, connect
 from oddspan.core.errors import InputError
 
@@ -69,34 +68,58 @@ class Reader:
         [(count,)] = self._read(query)
         return count
 
-    def pictures(self, jobs: Iterable[str]) -> Iterator[Picture | None]:
+    def previews(self, jobs: Iterable[str]) -> Iterator[Preview | None]:
         query = f"SELECT pictures.picture, results.picture {_SHOWN} JOIN pictures USING (data)"
         with self._connected() as connection:
             for job in jobs:
                 found = connection.execute(f"{query} WHERE id = ? LIMIT 1", [job]).fetchone()
-                yield Picture(*found) if found else None
+                yield Preview(*found) if found else None
+
+    pictures = previews
 
     def scores(self, job: str) -> pd.DataFrame:
-        query = f"SELECT signal, scores {_SHOWN} JOIN fits USING (job) WHERE id = ? LIMIT 1"
-        found = list(self._read(query, job))
-        if not found:
-            raise InputError(f"{self._folder} holds no scores of a job {job}.")
-        signal, kept = found[0][0], load(found[0][1])
-        grid, scores = grid_and_scores(kept, signal)
-        labels = kept[f"labels {signal}"][grid.order].astype(np.int64)
+        """The ``score`` and ``label`` of each row, in time order."""
+        signal, stored = self._fit(job)
+        grid, scores = stored.grid_and_scores(signal)
+        labels = stored.labels(signal)[grid.order].astype(np.int64)
         return pd.DataFrame({"score": scores[grid.slots], "label": labels})
 
+    def rows(self, job: str) -> pd.DataFrame:
+        """The ``time``, ``score`` and ``flag`` of each input row. Format 1 kept only the scores."""
+        signal, stored = self._fit(job)
+        grid, scores = stored.grid_and_scores(signal)
+        [preview] = self.previews([job])
+        times, flags = (preview.row_times, preview.row_flags) if preview else (None, None)
+        columns = {"time": times, "score": grid.by_row(scores), "flag": flags}
+        return pd.DataFrame({name: one for name, one in columns.items() if one is not None})
+
+    def marked(self, kind: str, column: str, key: str) -> list[tuple[str, str, Any, int]]:
+        """Where one of the ``labels`` or ``figures`` is set: pipeline, dataset, value, signals."""
+        query = (
+            f"SELECT pipeline, dataset, json_extract({column}, '$.{key}') AS value, "
+            f"count(DISTINCT signal) {_SHOWN} WHERE kind = ? AND value NOT IN ('', 0) "
+            "GROUP BY pipeline, dataset, value"
+        )
+        return list(self._read(query, kind))
+
     def entry(self, job: str) -> dict[str, Any]:
-        """The names of the job whose id begins with ``job``, and the ``plan`` that asked for it."""
-        query = f"{_NAMED}, record {_SHOWN} JOIN sessions ON session = run_id"
+        """The names of the job whose id begins with ``job``, and the ``session`` that asked."""
+        query = f"{_NAMED}, kind, labels, record {_SHOWN} JOIN sessions ON session = run_id"
         found = list(self._read(f"{query} WHERE instr(id, ?) = 1 GROUP BY id LIMIT 2", job))
         if len(found) != 1:
             raise InputError(
                 f"{'More than one' if found else 'No'} job of {self._folder} begins with {job!r}. "
                 "The column job of results.csv has their ids."
             )
-        *names, record = found[0]
-        return _named(names) | {"plan": json.loads(record)["plan"]}
+        *names, kind, labels, record = found[0]
+        more = {"kind": kind, "labels": json.loads(labels), "session": json.loads(record)}
+        return _named(names) | more
+
+    def _fit(self, job: str) -> tuple[str, StoredFit]:
+        query = f"SELECT signal, scores {_SHOWN} JOIN fits USING (job) WHERE id = ? LIMIT 1"
+        for signal, blob in list(self._read(query, job)):
+            return signal, StoredFit.load(blob)
+        raise InputError(f"{self._folder} holds no scores of a job {job}.")
 
     def _read(self, query: str, *parameters: Any) -> Iterator[tuple[Any, ...]]:
         with self._connected() as connection:

@@ -8,13 +8,13 @@ from oddspan.core.errors import InputError
 from oddspan.core.files import replacing
 
 STORE_NAME = "run.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"odsp")
 
-# Records, labels, figures and parts are JSON. Scores and pictures are safetensors.
-_TABLES = f"""
+# Records, labels, figures and parts are JSON. Scores and previews (picture) are safetensors.
+_FORMAT_1 = f"""
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 BEGIN;
 CREATE TABLE sessions (run_id TEXT PRIMARY KEY, record TEXT);
 CREATE TABLE entries (
@@ -31,12 +31,29 @@ CREATE TABLE fits (job TEXT PRIMARY KEY, peak_mb REAL, scores BLOB);
 CREATE TABLE pictures (data TEXT PRIMARY KEY, picture BLOB);
 COMMIT;
 """
+# Only writing needs what these add, so an older store is read as it is.
+_MIGRATIONS = {
+    2: """
+    ALTER TABLE results ADD COLUMN method TEXT;
+    CREATE INDEX results_by_job ON results (job);
+    CREATE TABLE files (method TEXT, path TEXT, digest TEXT, PRIMARY KEY (method, path));
+    """
+}
 
 
 def create(path: Path) -> None:
     """Make an empty store, whole or not at all."""
     with replacing(path) as partial, closing(sqlite3.connect(partial)) as connection:
-        connection.executescript(_TABLES)
+        connection.executescript(_FORMAT_1)
+        migrate(connection)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring a store to the present format, one whole step at a time."""
+    [[current]] = connection.execute("PRAGMA user_version")
+    for version in range(current + 1, FORMAT_VERSION + 1):
+        script = _MIGRATIONS[version]
+        connection.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT;")
 
 
 def connect(path: Path) -> sqlite3.Connection:

@@ -9,10 +9,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from oddspan.bench.execution.stages import Failure, method_seconds
-from oddspan.bench.planning.jobs import Entry, Job, Measured, Outcome
-from oddspan.bench.storage.schema import STORE_NAME, connect, create
+from oddspan.bench.planning.jobs import Entry, Job, Measurement, Method, Outcome
+from oddspan.bench.storage.schema import STORE_NAME, connect, create, migrate
 from oddspan.core.errors import InputError, OddspanError
+from oddspan.workers.stages import Failure, method_seconds
 
 _SLOT = "kind = ? AND dataset = ? AND signal = ? AND pipeline = ? AND seed = ?"
 
@@ -22,20 +22,27 @@ class Store:
 
     def __init__(self, connection: sqlite3.Connection, run_id: str, limits: str) -> None:
         self._db = connection
-        self._run_id = run_id
+        self.run_id = run_id
         self._limits = limits
 
     def earlier_suite(self) -> str | None:
         """The suite that this folder holds, if any."""
         return self._one("SELECT json_extract(record, '$.suite') FROM sessions LIMIT 1")
 
-    @contextmanager
-    def beginning(self, record: dict[str, Any]) -> Iterator[None]:
+    def transaction(self) -> sqlite3.Connection:
+        """A context whose changes are kept together or not at all."""
+        return self._db
+
+    def begin(self, record: dict[str, Any]) -> None:
         """Record this session, and drop the entries that an earlier one never finished."""
+        migrate(self._db)
+        self._db.execute("INSERT INTO sessions VALUES (?, ?)", (self.run_id, _json(record)))
+        self._db.execute("DELETE FROM entries WHERE result NOT IN (SELECT id FROM results)")
+
+    def record_notes(self, notes: list[str]) -> None:
+        query = "UPDATE sessions SET record = json_set(record, '$.notes', json(?)) WHERE run_id = ?"
         with self._db:
-            self._db.execute("INSERT INTO sessions VALUES (?, ?)", (self._run_id, _json(record)))
-            self._db.execute("DELETE FROM entries WHERE result NOT IN (SELECT id FROM results)")
-            yield
+            self._db.execute(query, (_json(notes), self.run_id))
 
     def enter(self, entries: Iterable[Entry]) -> int:
         """Show these entries, and count the other results whose place they take."""
@@ -46,7 +53,7 @@ class Store:
             replaced += shown not in (None, entry.result)
             self._db.execute(
                 "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (entry.result, *slot, entry.data, _json(entry.labels), self._run_id),
+                (entry.result, *slot, entry.data, _json(entry.labels), self.run_id),
             )
         return replaced
 
@@ -64,6 +71,20 @@ class Store:
         where = "kind = ? AND dataset = ? AND signal = ? AND data = ?"
         return self._db.executemany(f"DELETE FROM entries WHERE {where}", stale).rowcount
 
+    def files_of(self, method: Method) -> list[tuple[str, str]]:
+        """The path and hash of each file that a method's stored results were made from."""
+        query = "SELECT path, digest FROM files WHERE method = ? AND digest IS NOT NULL"
+        return self._db.execute(query, [method.id]).fetchall()
+
+    def forget_method(self, method: Method) -> int:
+        """Drop all that a method gave in earlier sessions, and count the entries that go."""
+        self._db.execute("DELETE FROM files WHERE method = ?", [method.id])
+        return self._forget("method", method.id)
+
+    def forget_job(self, job: Job) -> int:
+        """The same for one job."""
+        return self._forget("job", job.key)
+
     def missing(self, job: Job, retry_failed: bool) -> tuple[Entry, ...]:
         """The entries with no result. A failure counts as one only under the same limits."""
         query = "SELECT 1 FROM results WHERE id = ? AND (status = 'OK' OR limits = ?)"
@@ -74,7 +95,7 @@ class Store:
         """What a detection job kept of its fit."""
         return self._one("SELECT scores FROM fits WHERE job = ?", job.key)
 
-    def has_picture(self, data: str) -> bool:
+    def has_preview(self, data: str) -> bool:
         return bool(self._one("SELECT 1 FROM pictures WHERE data = ?", data))
 
     def save(self, job: Job, outcome: Outcome) -> None:
@@ -87,26 +108,42 @@ class Store:
                     (job.key, outcome.peak_mb, outcome.scores),
                 )
             self._db.executemany(
-                "INSERT OR REPLACE INTO pictures VALUES (?, ?)", outcome.pictures.items()
+                "INSERT OR REPLACE INTO pictures VALUES (?, ?)", outcome.previews.items()
+            )
+            # The first hash of a file stands, unless the method turns out to write it.
+            self._db.executemany(
+                "INSERT INTO files VALUES (?, ?, ?) ON CONFLICT (method, path) "
+                "DO UPDATE SET digest = NULL WHERE excluded.digest IS NULL",
+                [(job.method.id, *file) for file in outcome.files.items()],
             )
             peak_mb = self._one("SELECT peak_mb FROM fits WHERE job = ?", job.key)
-            common = {"run_id": self._run_id, "peak_mb": peak_mb or outcome.peak_mb}
+            common = {"run_id": self.run_id, "peak_mb": peak_mb or outcome.peak_mb}
             common |= _failure_figures(failure, job) if failure else {}
             for entry in job.entries:
-                measured = outcome.results.get(entry.result, Measured())
+                measured = outcome.results.get(entry.result, Measurement())
                 self._db.execute(
-                    "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     (
                         entry.result,
                         job.key,
                         "ERROR" if failure else "OK",
-                        self._limits if failure and not failure.passing else None,
+                        self._limits if failure and not failure.transient else None,
                         _json(measured.figures | common),
                         _json(measured.parts),
                         failure and failure.traceback,
-                        measured.picture,
+                        measured.preview,
+                        job.method.id,
                     ),
                 )
+
+    def _forget(self, column: str, value: str) -> int:
+        earlier = f"FROM results WHERE {column} = ? AND json_extract(figures, '$.run_id') != ?"
+        given = value, self.run_id
+        self._db.execute(f"DELETE FROM fits WHERE job IN (SELECT job {earlier})", given)
+        shown = f"DELETE FROM entries WHERE result IN (SELECT id {earlier})"
+        count = self._db.execute(shown, given).rowcount
+        self._db.execute(f"DELETE {earlier}", given)
+        return count
 
     def _one(self, query: str, *parameters: Any) -> Any:
         row = self._db.execute(query, parameters).fetchone()

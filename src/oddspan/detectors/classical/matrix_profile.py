@@ -6,11 +6,11 @@ from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge
-from numba import njit
 
 from oddspan.core.component import PositiveInt
+from oddspan.core.jit import compiled
 from oddspan.core.types import Floats
-from oddspan.detectors.base import Detector
+from oddspan.detectors.base import Detector, window_note
 from oddspan.prepare.windows import batches, sliding_windows
 from oddspan.thresholds import Threshold
 from oddspan.thresholds.orion import OrionFixed
@@ -31,6 +31,8 @@ class MatrixProfile(Detector):
     beyond it.
     """
 
+    unsupervised = True
+
     window: Annotated[int, Ge(_SHORTEST_WINDOW)] = 100
     reach: PositiveInt = 20_000
 
@@ -41,8 +43,14 @@ class MatrixProfile(Detector):
     def fit(self, segments: Sequence[Floats]) -> None:
         """A series is compared only with itself, so there is nothing to learn."""
 
+    def notes_on(self, rows: int) -> tuple[str, ...]:
+        return window_note(self.window, self._window_in(rows))
+
+    def _window_in(self, rows: int) -> int:
+        return min(self.window, rows // 4)
+
     def score(self, values: Floats) -> Floats:
-        window = min(self.window, len(values) // 4)
+        window = self._window_in(len(values))
         total = sum(matrix_profile(channel, window, self.reach) for channel in values.T)
         return np.pad(total / values.shape[1], (window // 2, (window - 1) // 2), mode="edge")
 
@@ -80,7 +88,7 @@ def matrix_profile(values: Floats, window: int, reach: int) -> Floats:
     return np.sqrt(2 * window * np.where(best < 1 - _SAME, 1 - best, 0))
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True, nogil=True)
 def _best_correlations(
     covariances: Floats, change: Floats, excess: Floats, scale: Floats, nearest: int, best: Floats
 ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddspan.core.component import PositiveInt
 from oddspan.core.types import Floats, Ints
-from oddspan.detectors.base import Detector
+from oddspan.detectors.base import Detector, window_note
 from oddspan.prepare.scaling import standard_scaling
 from oddspan.prepare.windows import batches, mean_over_windows, sliding_windows, window_starts
 
@@ -46,6 +46,10 @@ class SampleDetector(Detector):
     window: PositiveInt | None = None
 
     @property
+    def unsupervised(self) -> bool:
+        return True
+
+    @property
     def min_rows(self) -> int:
         return 20
 
@@ -59,8 +63,7 @@ class SampleDetector(Detector):
 
     def fit(self, segments: Sequence[Floats]) -> None:
         self.mean_, self.deviation_ = standard_scaling(segments)
-        wanted = self.window or (_SINGLE_CHANNEL_WINDOW if len(self.mean_) == 1 else 1)
-        self.window_ = min(wanted, max(map(len, segments)) // 10)
+        self.window_ = min(self._wanted_window(), max(map(len, segments)) // 10)
         self.fit_samples(self._samples(segments))
 
     def score(self, values: Floats) -> Floats:
@@ -69,6 +72,12 @@ class SampleDetector(Detector):
         filled = np.pad(values, [(0, lacking), (0, 0)], mode="reflect") if lacking else values
         scores = np.concatenate([self.score_samples(points) for points in self._samples([filled])])
         return mean_over_windows(scores, self.window_)[: len(values)]
+
+    def notes_on(self, rows: int) -> tuple[str, ...]:
+        return window_note(self._wanted_window(), self.window_)
+
+    def _wanted_window(self) -> int:
+        return self.window or (_SINGLE_CHANNEL_WINDOW if len(self.mean_) == 1 else 1)
 
     def _samples(self, segments: Sequence[Floats]) -> Samples:
         rows = np.concatenate(segments)

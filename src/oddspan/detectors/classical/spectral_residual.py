@@ -25,6 +25,8 @@ class SpectralResidual(Detector):
     ``frequencies`` is the number of neighbouring frequencies that the smooth part averages.
     """
 
+    unsupervised = True
+
     frequencies: PositiveInt = 3
 
     @property

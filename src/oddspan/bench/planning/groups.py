@@ -13,7 +13,7 @@ _last_read: dict[str, tuple[Signal, ...]] = {}
 
 
 @dataclass(frozen=True)
-class Case:
+class SignalGroup:
     """``dataset`` is its name in results. ``digests`` holds a hash for each source."""
 
     dataset: str
@@ -40,7 +40,7 @@ class Case:
         return cls(dataset, tuple(sources), digests, sum(path.stat().st_size for path in files))
 
     def signals(self) -> tuple[Signal, ...]:
-        """Read the data. Jobs come in the order of their cases, so the last one is kept."""
+        """Read the data. Jobs come in the order of their groups, so the last one is kept."""
         if self.data:
             return self.data
         key = "".join(self.digests)
