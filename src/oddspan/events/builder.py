@@ -15,7 +15,7 @@ from oddspan.detectors.evidence import Evidence
 from oddspan.events.expectation import Expectation
 from oddspan.events.filters import Filters
 from oddspan.events.gaps import Gap, GapFinder
-from oddspan.events.table import Event, event_id
+from oddspan.events.table import Event, event_id, run_id
 from oddspan.explainers import Anomaly, Explainer, Explanation
 from oddspan.explainers.base import Scorer
 from oddspan.explainers.causes import Cause, causes_against, causes_in, channels_at_fault
@@ -213,13 +213,9 @@ class EventBuilder:
         return Event.of(first, last, float(score), why, key, cause)
 
     def _id(self, start: int, stop: int) -> str:
-        """From the event's start, or from its end once the start has slid out of the data."""
-        name, channels, ticks = self.name, self.series.channels, self._ticks
-        if start or self.causal:
-            return event_id(name, channels, ticks[start].item())
-        if stop < len(ticks):
-            return event_id(name, channels, ticks[stop - 1].item(), "ended")
-        return event_id(name, channels, 0, "throughout")
+        if self.causal:
+            return event_id(self.name, self.series.channels, self._ticks[start].item())
+        return run_id(self.name, self.series.channels, self._ticks, start, stop)
 
     @cached_property
     def _times(self) -> pd.Index:

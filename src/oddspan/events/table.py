@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.ticks import is_timed, times_of
+from oddspan.core.types import Floats, Ints
 from oddspan.explainers import Explanation
 from oddspan.explainers.causes import Cause, Direction, Kind
 
@@ -45,6 +46,22 @@ def event_id(series: str, channels: Sequence[str], onset: float, source: str = "
     tick = int(onset) if onset == int(onset) else float(onset)
     text = repr((series, sorted(channels), tick, source))
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def run_id(
+    series: str,
+    channels: Sequence[str],
+    ticks: Ints | Floats,
+    start: int,
+    stop: int,
+    source: str = "",
+) -> str:
+    """From the start of a run of rows, or from its end once the start has slid out of the data."""
+    if start:
+        return event_id(series, channels, ticks[start].item(), source)
+    if stop < len(ticks):
+        return event_id(series, channels, ticks[stop - 1].item(), f"{source} ended")
+    return event_id(series, channels, 0, f"{source} throughout")
 
 
 def event_table(events: Sequence[Event], like: pd.Index) -> pd.DataFrame:
