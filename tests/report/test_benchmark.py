@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from report_cases import AWKWARD_NAMES, page_data, points_of, unpacked
 
-from oddspan.report import benchmark, grids, page, signals
+from oddspan.report import benchmark
+from oddspan.report.benchmark import document, grids, signals
 
 
 def test_drawings_agree_with_the_run(runs):
@@ -13,7 +14,7 @@ def test_drawings_agree_with_the_run(runs):
     data = page_data(run.folder / "report.html")
     rows, names = data["jobs"]["rows"], data["jobs"]["names"]
     assert len(data["found"]) == len(rows) == len(run.results)
-    detector = data["grid"]["detectors"].index(["zscore", True])
+    detector = data["grid"]["detectors"].index(["zscore", True, ""])
     [place] = [n for n, row in enumerate(rows) if row[0] == detector and names[row[2]] == "c"]
     found = data["found"][str(place)]
     signal = data["signals"][str(found["signal"])]
@@ -31,14 +32,14 @@ def test_drawings_agree_with_the_run(runs):
 
 def test_a_page_keeps_to_its_size_by_drawing_less(runs, tmp_path, monkeypatch):
     size = (runs[1].folder / "report.html").stat().st_size - 40_000
-    monkeypatch.setattr(page, "MOST_BYTES", size)
+    monkeypatch.setattr(document, "MOST_BYTES", size)
     path = benchmark.write_report([runs[1]], tmp_path / "report.html")
     assert path.stat().st_size <= size
     assert len(page_data(path)["found"]) == len(runs[1].results)
 
 
 def test_a_large_run_shows_baselines_failures_and_every_cell(runs, tmp_path, monkeypatch):
-    monkeypatch.setattr(benchmark, "MOST_ROWS", 3)
+    monkeypatch.setattr(document, "MOST_ROWS", 3)
     monkeypatch.setattr(signals, "MOST_LISTED", 8)
     monkeypatch.setattr(signals, "MOST_DRAWN", 5)
     path = benchmark.write_report([runs[1]], tmp_path / "report.html")
@@ -74,7 +75,7 @@ def test_the_command_draws_the_cells_that_are_named(runs, tmp_path, command):
 def test_csv_holds_the_figures_the_notes_and_no_formula(runs, command):
     table = pd.read_csv(io.StringIO(command("report", runs[1].folder, "--format", "csv").out))
     for key in "score", "score_low", "f1", "normal_flagged", "weighted_f1":
-        assert list(table[key]) == pytest.approx(list(runs[1].leaderboard[key]))
+        assert list(table[key]) == pytest.approx(list(runs[1].leaderboard[key]), nan_ok=True)
     assert f"'{AWKWARD_NAMES[3]}" in list(table["detector"])
     assert "demo-single 1 of " in table["notes"][0]
     assert "Synthetic" in table["notes"][0]
@@ -114,6 +115,13 @@ def test_latex_keeps_names_as_text(runs, tmp_path, command):
         (["new", "--table", "datasets"], "needs --format"),
         (["old", "--format", "csv", "--table", "explainers"], "no table of explainers"),
         (["old", "new", "--format", "csv"], "one whole run"),
+        (["new", "--out", "data/c.csv"], "oddspan did not write it"),
+        (["new", "--metric", "vus_pr"], "Run it again with --metrics vus_pr"),
+        (["new", "--columns", "auc_rp"], "Did you mean 'auc_pr'?"),
+        (["new", "--metric", "f1", "--datasets", "demo"], "Unknown dataset"),
+        (["new", "--metric", "f1", "--out", "table.html"], "needs --format"),
+        (["new", "--out", "ranks.pdf"], "same 6 signals"),
+        (["new", "--table", "pairwise", "--format", "csv"], "too few"),
     ],
 )
 def test_bad_arguments_give_one_message(runs, command, monkeypatch, arguments, message):

@@ -1,4 +1,6 @@
 import pandas as pd
+import pytest
+from ranked_runs import CLEAN, ranked_run
 from report_cases import AWKWARD_NAMES, fits_the_screen, labels_of, view_of
 
 import oddspan
@@ -31,9 +33,14 @@ def test_sorting_exporting_and_reaching_a_signal(visit, runs, tmp_path, command)
 
     page.locator("#datasets td button:has-text('failed')").click()
     assert page.inner_text("#signals h2") == f"Signals: {AWKWARD_NAMES[1]} on {AWKWARD_NAMES[2]}"
-    assert labels_of(page)[:2] == ["Truth  2 anomalies", "Detected  the job failed"]
+    assert labels_of(page)[2:5] == [
+        "Truth  2 anomalies",
+        "zscore  2 events",
+        f"{AWKWARD_NAMES[1]}  the job failed",
+    ]
     page.click("#signals tbody tr:has-text('<img src=x>')")
-    assert labels_of(page)[1:] == ["Detected  2 events", *AWKWARD_NAMES[:2], "score"]
+    assert labels_of(page)[:2] == list(AWKWARD_NAMES[:2])
+    assert f"{AWKWARD_NAMES[1]}  2 events" in labels_of(page)
     page.click("[aria-label='Zoom in']")
     start, end = map(pd.Timestamp, view_of(page))
     assert pd.Timedelta("230h") < end - start < pd.Timedelta("250h")
@@ -63,16 +70,56 @@ def test_on_a_phone(visit, runs):
     page.tap("nav a:has-text('By dataset')")
     page.locator("#datasets tr:has-text('always') td button").first.tap()
     assert page.inner_text("#signals h2").startswith("Signals: always on")
-    assert labels_of(page)[1] == "Detected  1 event"
+    assert "always  1 event" in labels_of(page)
     assert fits_the_screen(page)
 
 
 def test_a_run_of_explainers_alone(visit, tmp_path):
-    run = oddspan.benchmark(
-        "root-cause", out=tmp_path / "run", datasets=["demo-multi"], signals=["pump-leak"]
-    )
+    chosen = {"datasets": "demo-multi", "signals": "pump-leak", "explainers": "peak,random"}
+    run = oddspan.benchmark("root-cause", out=tmp_path / "run", **chosen)
     page = visit(write_report([run, run.folder], tmp_path / "report.html"))
     assert page.inner_text("h1") == "2 explainers on 1 signal"
     assert page.locator("nav a").all_inner_texts() == ["Explainers", "History", "Failures", "Setup"]
     assert "not in this run: SMD, ASD." in page.inner_text(".caveats")
     assert "HitRate@100%" in page.inner_text("#explainers thead >> nth=0")
+    assert names_in(page, "#explainers")[:2] == ["peak", "random baseline"]
+    assert "too little data to tell" in page.inner_text(".verdicts")
+
+
+def test_the_verdict_filters_ribbons_and_clean_signals(visit, tmp_path_factory):
+    page = visit(ranked_run(tmp_path_factory.getbasetemp()).folder / "report.html")
+    assert "zscore leads" in page.inner_text(".verdicts")
+    assert "zscore (1.00)" in page.text_content("#tests svg")
+    ribbons = [text.split("  ")[0] for text in labels_of(page)[-4:]]
+    assert ribbons == ["Truth", "zscore", "random", "always"]
+
+    assert names_in(page, "#signals")[-1] == f"{CLEAN}, seed 1"
+    assert page.locator("#signals tbody tr:last-child td").all_inner_texts()[3] == "\u2013"
+    page.fill("#signals [type=search]", "S3")
+    assert names_in(page, "#signals") == ["s3, seed 0B", "s3, seed 1B"]
+    assert view_of(page)[1].startswith("2026-01-01")
+    page.select_option("#signals select", "missed")
+    assert page.inner_text("#listed") == "0 of 26 shown."
+    page.select_option("#signals select", "all")
+
+    page.fill("#methods", "zsc, alw")
+    for section in "#leaderboard", "#datasets":
+        assert page.locator(f"{section} tbody tr:visible").count() == 2
+    assert [text.split("  ")[0] for text in labels_of(page)[-2:]] == ["zscore", "always"]
+
+
+@pytest.mark.parametrize("key", ["Tab", "Shift+Tab"])
+def test_the_keyboards_focus_is_never_hidden(visit, tmp_path_factory, key):
+    covered = """() => {
+      const focused = document.activeElement, box = focused.getBoundingClientRect();
+      const top = document.elementFromPoint(box.left + Math.min(box.width / 2, 20), box.top + 4);
+      return focused === document.body || focused.contains(top) ? null : focused.outerHTML;
+    }"""
+    page = visit(ranked_run(tmp_path_factory.getbasetemp()).folder / "report.html")
+    page.set_viewport_size({"width": 420, "height": 500})
+    for _ in range(75):
+        page.keyboard.press(key)
+        assert page.evaluate(covered) is None
+    page.locator("#datasets td button").last.press("Enter")
+    assert page.evaluate("document.activeElement.textContent").startswith("Signals: always")
+    assert page.evaluate(covered) is None

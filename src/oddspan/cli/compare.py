@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from oddspan.cli.output import print_notes
+from oddspan.core.errors import InputError
 
 
 def compare(
@@ -20,7 +21,7 @@ def compare(
     """Show how quality, runtime and failures shifted. Exit with 1 on a regression beyond noise.
 
     Either side may be a results.csv, ours or one that Orion published. Only the signals that both
-    sides ran count.
+    sides ran count. If nothing can be judged, it exits with 2.
 
     \b
     Examples:
@@ -32,10 +33,12 @@ def compare(
 
     found = comparison.compare(comparison.Side.of(old), comparison.Side.of(new), not ignore_runtime)
     print_table("Detectors on the shared signals, as means over datasets", found.standings)
-    print_table("Shifts, with 95% intervals from low to high", found.shifts, undefined="")
+    print_table("Shifts; 95% intervals, one-sided p with Holm's correction", found.shifts, "")
     print_notes(found.notes)
     if len(worse := found.regressions):
         names = zip(worse["pipeline"], worse["figure"], strict=True)
         print_notes(f"Regression: {figure} of {pipeline}." for pipeline, figure in names)
         raise typer.Exit(1)
-    print("No regression." if len(found.shifts) else "No pipeline is on both sides to judge.")
+    if found.unjudged:
+        raise InputError(found.unjudged)
+    print("No regression.")

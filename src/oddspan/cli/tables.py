@@ -1,20 +1,25 @@
 """Printing a benchmark's tables."""
 
+from typing import Any
+
 import pandas as pd
 
-from oddspan.bench.planning.suites import BESIDE_HEADLINE, SUITES
+from oddspan.bench.analysis.verdict import written_p
+from oddspan.bench.planning.suites import BESIDE_HEADLINE
 from oddspan.bench.run import Run
 from oddspan.cli.output import print_rows
+from oddspan.core.text import printable
 from oddspan.metrics.catalog import OF_SCORES
-from oddspan.report.tables import OF_EXPLAINERS, intervals
+from oddspan.report.benchmark.table import intervals
+from oddspan.report.benchmark.tables import OF_ACCURACY, OF_CONSISTENCY, figure_keys, friedman_notes
 
 
 def print_table(title: str, table: pd.DataFrame, undefined: str = "undefined") -> None:
-    """A titled table, without the columns that are undefined throughout."""
+    """A titled table, without the columns that are undefined or blank throughout."""
     if table.empty:
         return
-    shown = table.dropna(axis=1, how="all")
-    rows = [[_cell(value, undefined) for value in row] for row in shown.itertuples(index=False)]
+    shown = table.loc[:, ~(table.isna() | table.eq("")).all()]
+    rows = [[_cell(*pair, undefined) for pair in row.items()] for row in shown.to_dict("records")]
     numeric = [place for place, dtype in enumerate(shown.dtypes) if dtype.kind in "iuf"]
     print(title)
     print_rows([list(shown), *rows], right_aligned=numeric)
@@ -22,30 +27,38 @@ def print_table(title: str, table: pd.DataFrame, undefined: str = "undefined") -
 
 
 def print_run(run: Run) -> None:
-    """The leaderboards, and the headline figure by dataset and by type."""
-    print_table(f"{run.headline} over threshold rules", run.over_thresholds)
+    """The leaderboards, the headline figure by dataset and by type, and who leads."""
+    print_table("Over threshold rules", run.over_thresholds)
     if len(run.detector_leaderboard):
         _print_detectors(run)
     if len(run.by_type) and run.suite == "exathlon":
         _print_types(run)
     if len(run.explainer_leaderboard):
-        names = ["dataset", "pipeline", "anomalies", "score", "95% interval"]
-        names += [*OF_EXPLAINERS, "failure_rate", "seconds"]
-        table = _with_interval(run.explainer_leaderboard).reindex(columns=names)
-        print_table("Explainers; score = hit_rate_100 where causes are known, else ed1_f1", table)
+        _print_explainers(_with_interval(run.explainer_leaderboard))
+    for sentence in (*run.verdicts, *friedman_notes(run.friedman)):
+        print(printable(sentence))
 
 
 def _print_detectors(run: Run) -> None:
     headline, each = run.headline, run.by_dataset
     scaled = "" if headline in OF_SCORES else " x (1 - normal_flagged)"
-    names = ["pipeline", "score", "95% interval", "seed_std", headline, "normal_flagged"]
-    names += [*SUITES[run.suite].columns, *run.sessions[-1]["plan"]["metrics"]]
-    names += ["wins", "failure_rate", "seconds"]
-    board = _with_interval(run.detector_leaderboard).reindex(columns=list(dict.fromkeys(names)))
-    print_table(f"Detectors, as means over datasets; score = {headline}{scaled}", board)
+    title = f"Detectors, as means over datasets; score = {headline}{scaled}"
+    names = ["pipeline", "selection", "score", "95% interval", "p_vs_best", "seed_std"]
+    names += [*figure_keys(run), "wins", "failure_rate", "seconds"]
+    for group, board in _with_interval(run.detector_leaderboard).groupby("group", sort=False):
+        apart = f"\nRanked apart: {printable(group)}" if group else ""
+        print_table(title + apart, board.reindex(columns=names), "-")
     if each["dataset"].nunique() > 1:
         names = ["dataset", "signals", "pipeline", headline, *BESIDE_HEADLINE]
         print_table("By dataset", each.sort_values("dataset", kind="stable")[names])
+
+
+def _print_explainers(board: pd.DataFrame) -> None:
+    names = ["dataset", "group", "pipeline", "anomalies", "score", "95% interval", "p_vs_best"]
+    table = board.reindex(columns=[*names, *OF_ACCURACY, "failure_rate", "seconds"])
+    print_table("Explainers; score = hit_rate_100 where causes are known, else ed1_f1", table, "-")
+    table = board.reindex(columns=["dataset", "pipeline", *OF_CONSISTENCY])
+    print_table("Their consistency; less is better", table.dropna(subset="conciseness"), "-")
 
 
 def _print_types(run: Run) -> None:
@@ -61,7 +74,9 @@ def _with_interval(board: pd.DataFrame) -> pd.DataFrame:
     return board.assign(**{"95% interval": intervals(board)})
 
 
-def _cell(value: object, undefined: str) -> str:
+def _cell(column: str, value: Any, undefined: str) -> str:
     if pd.isna(value):
         return undefined
+    if column in ("p", "p_vs_best"):
+        return written_p(value)
     return f"{value:.3f}" if isinstance(value, float) else str(value)

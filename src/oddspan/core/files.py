@@ -95,11 +95,6 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         taken.append((output, "another output"))
 
 
-def spare_data(path: str | os.PathLike[str], own_mark: bytes) -> None:
-    """Use ``writing``."""
-    _check_replaceable(path)
-
-
 def _check_replaceable(path: str | os.PathLike[str]) -> None:
     target = Path(path).expanduser()
     if not target.is_file() or not target.stat().st_size:

@@ -11,6 +11,8 @@ from oddspan.metrics.range_curve import RangeCurve
 from oddspan.metrics.ranges import LEVELS
 
 ALL = "all"
+MEAN = "mean over types"
+UNKNOWN = "unknown"
 _OF_FLAGS = [
     *(f"{level}_{part}" for level in LEVELS for part in ("precision", "recall", "f1")),
     "delay",
@@ -43,6 +45,15 @@ def by_type(
         table.insert(0, "level", level)
         tables.append(table.reset_index())
     return pd.concat(tables).sort_values(["dataset", "pipeline"], kind="stable", ignore_index=True)
+
+
+def with_means(table: pd.DataFrame) -> pd.DataFrame:
+    """Add to a table with named types the plain mean over those of known cause: T1 to T6."""
+    keys = ["dataset", "pipeline", "level"]
+    known = table[~table["type"].isin([ALL, UNKNOWN])].drop(columns="type")
+    by_level = known.groupby(keys, sort=False)
+    means = by_level.mean().assign(ranges=by_level["ranges"].sum(), type=MEAN).reset_index()
+    return pd.concat([table, means]).sort_values(keys[:2], kind="stable", ignore_index=True)
 
 
 def _of_flags(results: pd.DataFrame, typed: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -1,14 +1,14 @@
 """Setting runs, or result files such as Orion's, beside each other on the signals they share."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
-from oddspan.bench.analysis import leaderboard, shifts
+from oddspan.bench.analysis import groups, leaderboard, shifts
 from oddspan.bench.analysis.explainer_tables import as_signals
 from oddspan.bench.planning.suites import BESIDE_HEADLINE
 from oddspan.bench.run import Run
@@ -16,7 +16,7 @@ from oddspan.core.errors import InputError, counted, listed
 
 _SIGNAL = ["dataset", "signal"]
 _NUMBERS = ["tp", "fp", "fn", "elapsed"]
-_OF_EXPLAINERS = ("hit_rate_100", "ed1_f1")
+_OF_EXPLAINERS = ("hit_rate_100", "ed1_f1", "explained")
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Comparison:
     shifts: pd.DataFrame
     """For each pipeline on both sides and each figure: old, new, the change and a verdict."""
     notes: list[str]
+    unjudged: str = ""
+    """Why the lack of a regression would prove nothing, if it would not."""
 
     @property
     def regressions(self) -> pd.DataFrame:
@@ -57,7 +59,7 @@ class Comparison:
 
 
 def compare(old: Side, new: Side, judge_runtime: bool = True) -> Comparison:
-    """Shifts in quality, runtime and failures, with paired bootstrap intervals over signals."""
+    """Shifts in quality, runtime and failures, with paired tests over signals."""
     notes = []
     jobs = [(old.results, new.results)]
     measured = [(old.results, new.results, [_headline([old, new]), *BESIDE_HEADLINE])]
@@ -69,33 +71,38 @@ def compare(old: Side, new: Side, judge_runtime: bool = True) -> Comparison:
             judge_runtime = False
             notes.append("The runs used different hardware, so runtime is not judged.")
 
-    rows = []
+    rows, any_worked, variants = [], False, _variants([old, new])
     for (before, after, names), timed in zip(measured, jobs, strict=True):
-        qualities = {name: shifts.quality(pair, names) for name, pair in _pairs(before, after)}
-        for name, pair in _pairs(*timed):
+        qualities = {
+            name: list(shifts.quality(_with_lost_rules(pair), names))
+            for name, pair in _pairs(before, after, variants)
+        }
+        for name, pair in _pairs(*timed, variants):
             found = (
-                qualities.get(name, ()),
+                qualities.get(name, []),
                 shifts.runtime(pair, judge_runtime),
                 shifts.failures(pair),
             )
             rows += [(name, *shift) for some in found for shift in some]
+            any_worked |= bool(found[0]) and (pair["status"] == "OK").any()
         notes += _left_out(*timed, old.name)
     standings = history([old, new])
     if standings.empty and not rows:
         raise InputError(f"{old.name} and {new.name} have no signal in common.")
-    table = pd.DataFrame(rows, columns=["pipeline", *shifts.Shift._fields])
-    return Comparison(standings, table, notes)
+    table = shifts.judged(pd.DataFrame(rows, columns=["pipeline", *shifts.Shift._fields]))
+    return Comparison(standings, table, notes, _unjudged(table, any_worked, new))
 
 
 def history(sides: Sequence[Side]) -> pd.DataFrame:
     """A row for each run and detector, in the order given, on the signals that all runs share."""
     if any(side.results.empty for side in sides):
         return pd.DataFrame()
-    headline, tables = _headline(sides), []
+    headline, tables, variants = _headline(sides), [], _variants(sides)
     for place, rows in _shared([side.ranked for side in sides], range(len(sides))).groupby("side"):
-        groups = leaderboard.by_dataset(rows, headline).groupby("pipeline")
-        table = groups[["score", headline, *BESIDE_HEADLINE, "failure_rate"]].mean()
-        table[["signals", "seconds"]] = groups[["signals", "seconds"]].sum()
+        cells = leaderboard.by_dataset(_named_by_variant(rows, variants), headline)
+        each = cells.groupby("pipeline")
+        table = each[["score", headline, *BESIDE_HEADLINE, "failure_rate"]].mean()
+        table[["signals", "seconds"]] = each[["signals", "seconds"]].sum(min_count=1)
         table = table.sort_values(["score", headline], ascending=False).reset_index()
         table.insert(0, "run", sides[place].name)
         tables.append(table)
@@ -112,10 +119,49 @@ def _hardware(run: Run) -> list[Any]:
     return [machine["hardware"] for machine in run.sessions[-1]["machines"]]
 
 
-def _pairs(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+def _unjudged(table: pd.DataFrame, any_worked: bool, new: Side) -> str:
+    if table.empty:
+        return "Nothing was judged: no pipeline is on both sides under one name."
+    if not any_worked:
+        return "Nothing was judged: no pipeline has a figure of quality on both sides."
+    if new.run and new.run.unfinished:
+        return f"{new.name} is unfinished, so it cannot pass. Run its command again."
+    untested = table[table["verdict"] == shifts.UNTESTED]
+    if losses := listed(untested["figure"] + " of " + untested["pipeline"]):
+        return f"Worse, but on too few signals to judge: {losses}. Compare on more signals."
+    return ""
+
+
+def _variants(sides: Sequence[Side]) -> dict[str, str]:
+    facts: dict[str, Any] = {
+        label: {} for side in sides for label in side.results.get("dataset", [])
+    }
+    for side in sides:
+        facts |= side.run.datasets if side.run else {}
+    return groups.of_datasets(facts)
+
+
+def _named_by_variant(results: pd.DataFrame, variants: Mapping[str, str]) -> pd.DataFrame:
+    """Variants of a dataset are never averaged, so a pipeline enters once for each."""
+    endings = {label: f" ({name})" if name else "" for label, name in variants.items()}
+    return results.assign(pipeline=results["pipeline"] + results["dataset"].map(endings))
+
+
+def _with_lost_rules(pair: pd.DataFrame) -> pd.DataFrame:
+    """An explainer that stops giving rules has lost all its accuracy."""
+    if "ed1_f1" not in pair:
+        return pair
+    due = pair["ed1_f1"].notna().groupby([pair[key] for key in _SIGNAL]).transform("any")
+    return pair.assign(ed1_f1=pair["ed1_f1"].mask(due & pair["ed1_f1"].isna(), 0.0))
+
+
+def _pairs(
+    old: pd.DataFrame, new: pd.DataFrame, variants: Mapping[str, str]
+) -> Iterator[tuple[str, pd.DataFrame]]:
     if len(old) and len(new):
-        keys = ["pipeline", *_SIGNAL]
-        yield from _shared([old, new], shifts.SIDES, keys).groupby("pipeline")
+        shared = _shared([old, new], shifts.SIDES, ["pipeline", *_SIGNAL])
+        if len(shared):
+            yield from _named_by_variant(shared, variants).groupby("pipeline")
 
 
 def _shared(

@@ -1,16 +1,18 @@
 """Judging how one pipeline changed. A ``pair`` holds its rows with ``side`` "old" and "new"."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from oddspan.bench.analysis import statistics as stats
+from oddspan.bench.analysis.significance import LEVEL, Sample, holm
 from oddspan.metrics.catalog import LOWER_IS_BETTER
 
 SIDES = ["old", "new"]
-REGRESSION = "REGRESSION"
+REGRESSION, BETTER, UNTESTED = "REGRESSION", "better", "too little data"
 
 TOLERANCE = 0.01
 """A loss of quality up to this size is no regression, however sure it is."""
@@ -23,7 +25,11 @@ _ROW = ["dataset", "signal", "side"]
 
 
 class Shift(NamedTuple):
-    """``low`` and ``high`` are the ends of the change's paired 95% interval over signals."""
+    """``low`` and ``high`` are the ends of the change's paired 95% interval over signals.
+
+    ``p`` is one-sided, in the direction of the change. ``gain`` is above 0 for the better, below
+    for the worse, and 0 for a change too small to matter. With no ``signals`` it needs no test.
+    """
 
     figure: str
     old: float
@@ -31,22 +37,25 @@ class Shift(NamedTuple):
     change: float
     low: float = np.nan
     high: float = np.nan
-    verdict: str = ""
+    p: float = np.nan
+    gain: float = 0
+    signals: int = 0
 
 
 def quality(pair: pd.DataFrame, names: Sequence[str]) -> Iterator[Shift]:
     """The shift of each figure that both sides have, as a mean over datasets."""
     for name in dict.fromkeys(names):
-        points, draws = [], []
-        for _, rows in pair.groupby("dataset"):
-            points.append(stats.figures_by(rows, ["side"], [name])[name][SIDES].to_numpy())
-            draws.append(stats.pooled(name, stats.resampled_sums(rows, SIDES, [name], "side")))
-        old, new = stats.mean_of_defined(points)
-        if np.isfinite(change := new - old):
-            [low], [high] = stats.interval(np.diff(stats.mean_of_defined(draws)))
-            sure = (low > 0 or high < 0) and abs(change) > TOLERANCE
-            gain = -change if name in LOWER_IS_BETTER else change
-            yield Shift(name, old, new, change, low, high, _verdict(gain if sure else 0))
+        each = stats.figures_by(pair, ["dataset", "side"], [name])[name].unstack("side").dropna()
+        if each.empty:
+            continue
+        old, new = each[SIDES].mean()
+        rows = pair[pair["dataset"].isin(each.index)]
+        sample = Sample(rows, SIDES, [name], partial(stats.pooled, name), "side")
+        change = new - old
+        # A figure that did not move cannot give a false alarm, so it needs no share of the level.
+        p = sample.p_against_first()[0] / 2 if round(change, 10) else np.nan
+        gain = (-change if name in LOWER_IS_BETTER else change) * (abs(change) > TOLERANCE)
+        yield Shift(name, old, new, change, *sample.interval_of_change(), p, gain, sample.signals)
 
 
 def runtime(pair: pd.DataFrame, judged: bool) -> Iterator[Shift]:
@@ -55,15 +64,17 @@ def runtime(pair: pd.DataFrame, judged: bool) -> Iterator[Shift]:
     seconds = finished.unstack("side").reindex(columns=SIDES).dropna().clip(lower=1e-6)
     if seconds.empty:
         return
-    logs = np.log(seconds["new"] / seconds["old"]).to_numpy()
-    # The bootstrap takes results, so the factors stand as one contestant's on one dataset.
-    rows = pd.DataFrame({"dataset": "", "signal": range(len(logs)), "side": "", "log": logs})
-    draws = stats.pooled("log", stats.resampled_sums(rows, [""], ["log"], "side"))
-    [low], [high] = np.exp(stats.interval(draws))
-    old, new = seconds.sum()
-    sure = (low > SLOWDOWN or high < 1 / SLOWDOWN) and abs(new - old) > LEAST_LOST_SECONDS
-    verdict = _verdict(-logs.mean() if judged and sure else 0)
-    yield Shift("seconds (factor)", old, new, np.exp(logs.mean()), low, high, verdict)
+    logs, (old, new) = np.log(seconds.reset_index(drop=True)), seconds.sum()
+    change = (logs["new"] - logs["old"]).mean()
+    # The new times are set against old ones that already took the allowed factor.
+    allowed = np.sign(change) * np.log(SLOWDOWN)
+    rows = logs.assign(old=logs["old"] + allowed).rename_axis("signal").stack()
+    rows = rows.rename("log").reset_index().assign(dataset="")
+    sample = Sample(rows, SIDES, ["log"], partial(stats.pooled, "log"), "side")
+    matters = judged and abs(change) > np.log(SLOWDOWN) and abs(new - old) > LEAST_LOST_SECONDS
+    p = sample.p_against_first()[0] / 2 if matters else np.nan
+    factors = np.exp([change, *(sample.interval_of_change() + allowed)])
+    yield Shift("seconds (factor)", old, new, *factors, p, -change * matters, sample.signals)
 
 
 def failures(pair: pd.DataFrame) -> Iterator[Shift]:
@@ -71,9 +82,19 @@ def failures(pair: pd.DataFrame) -> Iterator[Shift]:
     failed = pair["status"].ne("OK").groupby([pair[key] for key in _ROW]).any()
     old, new = (failed.xs(side, level="side") for side in SIDES)
     change = new.sum() - old.sum()
-    verdict = _verdict(-1 if (new & ~old).any() else -change)
-    yield Shift("failed signals", old.sum(), new.sum(), change, verdict=verdict)
+    gain = -1 if (new & ~old).any() else -change
+    yield Shift("failed signals", old.sum(), new.sum(), change, gain=gain)
 
 
-def _verdict(gain: float) -> str:
-    return "better" if gain > 0 else REGRESSION if gain < 0 else ""
+def judged(shifts: pd.DataFrame) -> pd.DataFrame:
+    """Correct the p-values of all shifts together, and give each its verdict.
+
+    A loss is untested if even a loss on every signal would not have been significant.
+    """
+    p = holm(shifts["p"].to_numpy(dtype=float))
+    sure = (shifts["signals"] == 0) | (p < LEVEL)
+    hopeless = np.isnan(p) | (np.isfinite(p).sum() * 0.5 ** shifts["signals"] >= LEVEL)
+    worse = shifts["gain"] < 0
+    cases = [sure & worse, sure & (shifts["gain"] > 0), hopeless & worse]
+    verdict = np.select(cases, [REGRESSION, BETTER, UNTESTED], "") if len(shifts) else []
+    return shifts.drop(columns=["gain", "signals"]).assign(p=p, verdict=verdict)

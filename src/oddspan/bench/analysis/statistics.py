@@ -1,4 +1,4 @@
-"""Figures pooled over signals, and their bootstrap.
+"""Figures pooled over signals.
 
 Every figure is a function of sums of per-signal terms, so resampling is one matrix product.
 """
@@ -12,10 +12,8 @@ import pandas as pd
 from oddspan.core.types import Floats
 from oddspan.metrics.catalog import OF_SCORES, POOLABLE
 from oddspan.metrics.counts import ratio
+from oddspan.metrics.ranges import LEVELS
 from oddspan.metrics.tally import read_metric, sums_for
-
-DRAWS = 2000
-_CELLS_AT_ONCE = 2_000_000
 
 ORION_NAMES = {
     f"overlap_{name}": name for name in ("f1", "recall", "precision", "tn", "fp", "fn", "tp")
@@ -25,6 +23,13 @@ _OUR_NAMES = {short: name for name, short in ORION_NAMES.items()}
 
 POOLED = tuple(ORION_NAMES.get(name, name) for name in POOLABLE if name != "normal_flagged")
 """The figures that come from counts added over signals. All others are means over signals."""
+
+ZERO_WHEN_QUIET = tuple(
+    name
+    for name in POOLED
+    if name.endswith(("precision", "recall", "f1")) and not name.startswith(tuple(LEVELS))
+)
+"""The ratios that are 0/0, counted as 0, on a signal with no anomaly and no alarm."""
 
 
 def pooled(name: str, sums: Mapping[str, Any]) -> Any:
@@ -38,6 +43,22 @@ def score(headline: str, sums: Mapping[str, Any]) -> Any:
     """The headline figure. One of flags is scaled by the share of normal rows left unflagged."""
     value = pooled(headline, sums)
     return value if headline in OF_SCORES else value * (1 - pooled("normal_flagged", sums))
+
+
+def score_parts(headline: str) -> list[str]:
+    """The figures that ``score`` reads."""
+    return [headline] if headline in OF_SCORES else [headline, "normal_flagged"]
+
+
+def scores_by(results: pd.DataFrame, keys: Sequence[str], headline: str) -> pd.Series:
+    """The ``score`` of each group."""
+    sums = sums_by(results, keys, score_parts(headline))
+    return pd.Series(score(headline, arrays(sums)), sums.index)
+
+
+def is_quiet(results: pd.DataFrame) -> pd.Series:
+    """Which rows have no anomaly and no alarm. Their F1 is 0/0, though nothing went wrong."""
+    return results[["tp", "fp", "fn"]].eq(0).all(axis=1)
 
 
 def terms(results: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -83,46 +104,8 @@ def figures_by(results: pd.DataFrame, keys: Sequence[str], names: Sequence[str])
     return figures(sums_by(results, keys, names), names)
 
 
-def resampled_sums(
-    results: pd.DataFrame, contestants: Sequence[Any], names: Sequence[str], by: str = "pipeline"
-) -> dict[str, Floats]:
-    """For one dataset, each term's sum by draw and contestant. NaN for one that is absent.
-
-    A draw takes signals with replacement, the same ones for all contestants, so it is paired.
-    """
-    sums = sums_by(results, ["signal", by], names).sort_index()
-    signals = sums.index.unique("signal")
-    cube = sums.reindex(pd.MultiIndex.from_product([signals, contestants])).to_numpy()
-    table = cube.reshape(len(signals), -1)
-    absent, table = np.isnan(table).all(axis=0), np.nan_to_num(table)
-
-    rng, count = np.random.default_rng(list(str(results["dataset"].iloc[0]).encode())), len(signals)
-    block = max(_CELLS_AT_ONCE // count, 1)
-    totals = np.empty((DRAWS, table.shape[1]))
-    for start in range(0, DRAWS, block):
-        draws = min(block, DRAWS - start)
-        picks = rng.integers(count, size=(draws, count)) + count * np.arange(draws)[:, None]
-        weights = np.bincount(picks.ravel(), minlength=draws * count).reshape(draws, count)
-        totals[start : start + draws] = weights.astype(float) @ table
-    totals[:, absent] = np.nan
-    by_term = totals.reshape(DRAWS, len(contestants), -1)
-    return {key: by_term[:, :, place] for place, key in enumerate(sums)}
-
-
 def mean_of_defined(values: Sequence[Floats]) -> Floats:
     """The elementwise mean of arrays, skipping NaN."""
     stacked = np.stack(values)
     with np.errstate(invalid="ignore"):
         return np.nansum(stacked, axis=0) / np.isfinite(stacked).sum(axis=0)
-
-
-def interval(draws: Floats) -> Floats:
-    """The lower and the upper ends of each column's 95% interval."""
-    return pd.DataFrame(draws).quantile([0.025, 0.975]).to_numpy()
-
-
-def p_value(differences: Floats) -> Floats:
-    """For each column of resampled differences, the two-sided chance of no true difference."""
-    defined = np.isfinite(differences).sum(axis=0)
-    rarer = np.minimum((differences <= 0).sum(axis=0), (differences >= 0).sum(axis=0))
-    return np.where(defined > 0, np.minimum(2 * (rarer + 1) / (defined + 1), 1), np.nan)

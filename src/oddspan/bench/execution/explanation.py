@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan.bench.execution.detection import fit
-from oddspan.bench.execution.stages import Stopwatch, method_seconds
-from oddspan.bench.planning.jobs import Job, Measured, Outcome
+from oddspan.bench.planning.jobs import Job, Measurement, Outcome
 from oddspan.core.errors import InputError
 from oddspan.core.events import spans_of, times_to_spans
 from oddspan.core.types import Floats, Ints
@@ -18,6 +17,7 @@ from oddspan.metrics.explanation import FALSE_ALARM, instances_of, score_instanc
 from oddspan.metrics.root_cause import score_incidents
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.scoring import hold_out
+from oddspan.workers.stages import Stopwatch, method_seconds
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ExplanationJob(Job):
 
     def _score(self, explainer: Explainer | None, watch: Stopwatch) -> Outcome:
         instances, times = [], {}
-        names = self.case.sources[0].owner.type_names
+        names = self.group.sources[0].owner.type_names
         # An anomaly of unknown cause has no right explanation, so the protocol takes it as normal.
         unknown = [kind for kind, name in names.items() if name == "unknown"]
         for signal, model in self._with_models(watch):
@@ -62,7 +62,7 @@ class ExplanationJob(Job):
         """Each signal in time order, with a fitted model if the job has one."""
         fitted: dict[str, Model] = {}
         pairs = []
-        for source, signal in zip(self.case.sources, self.case.signals(), strict=True):
+        for source, signal in zip(self.group.sources, self.group.signals(), strict=True):
             signal = replace(signal, test=signal.test.in_time_order())
             shared = source.group or source.name
             if self.model and shared not in fitted:
@@ -96,7 +96,7 @@ class ExplanationJob(Job):
                 str, own[[record["start"], record.pop("stop") - 1]]
             )
         figures = {"elapsed": method_seconds(watch.seconds)}
-        return Outcome({entry.result: Measured(figures, records) for entry in self.entries})
+        return Outcome({entry.result: Measurement(figures, records) for entry in self.entries})
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from oddspan.bench.analysis.comparison import Side, history
 from oddspan.core.text import clipped
-from oddspan.report.grids import places, rounded_rows
-from oddspan.report.tables import Table
+from oddspan.report.benchmark.grids import places, rounded_rows
+from oddspan.report.benchmark.table import Table
 
 MOST_LINES = 8
 """As many as can be told apart."""

@@ -7,7 +7,15 @@ function add(parent, tag, properties = {}, attributes = {}) {
   return child;
 }
 
+/** Whether a method passes the page's filter: any of its comma-separated parts is in the name. */
+function isWanted(name) {
+  const parts = find("#methods").value.toLowerCase().split(",");
+  const wanted = parts.map((part) => part.trim()).filter(Boolean);
+  return !wanted.length || wanted.some((part) => name.toLowerCase().includes(part));
+}
+
 const SHARES = ["normal_flagged", "failure_rate"];
+const COSTS = [...SHARES, "delay"];
 
 function written(key, value) {
   if (value === null) return "–";
@@ -24,16 +32,17 @@ function addHeading(row, label, remark, kind = "number") {
 }
 
 function addDetector(body, detector) {
-  const [name, baseline] = data.grid.detectors[detector];
-  const row = add(body, "tr");
+  const [name, baseline, apart] = data.grid.detectors[detector];
+  const row = add(body, "tr", { hidden: !isWanted(name) }, { "data-method": name });
   const heading = add(row, "th", { className: "text", scope: "row", textContent: `${name} ` });
   if (baseline) add(heading, "span", { className: "tag", textContent: "baseline" });
+  if (apart) add(heading, "small", { textContent: apart });
   return row;
 }
 
-function addHeat(row, value, bad = false) {
+function addHeat(row, value, bad = false, top = 1) {
   const cell = add(row, "td", {}, { "data-value": value });
-  cell.style.setProperty("--heat", value ?? 0);
+  cell.style.setProperty("--heat", Math.max(0, Math.min((value ?? 0) / top, 1)));
   cell.classList.toggle("bad", bad);
   return cell;
 }
@@ -50,6 +59,7 @@ function showDatasets(onCell) {
   const byPlace = new Map(
     cells.map(([detector, dataset, ...rest]) => [`${detector} ${dataset}`, rest]),
   );
+  const tops = keys.map((_, i) => Math.max(1, ...cells.map((cell) => cell[2 + i])));
   let chosen;
 
   function choose(place) {
@@ -62,7 +72,7 @@ function showDatasets(onCell) {
     const values = byPlace.get(place);
     if (!values) return add(row, "td");
     const [key, value] = [select.value, (name) => values[keys.indexOf(name)]];
-    const cell = addHeat(row, value(key), SHARES.includes(key));
+    const cell = addHeat(row, value(key), COSTS.includes(key), tops[keys.indexOf(key)]);
     const button = add(
       cell,
       "button",
@@ -98,6 +108,7 @@ function showDatasets(onCell) {
     if (!place) return;
     choose(place);
     find("#signals").scrollIntoView({ block: "nearest" });
+    find("#signals h2").focus();
   };
   draw();
   choose(data.jobs.rows[0]?.slice(0, 2).join(" ") ?? [...byPlace.keys()][0]);

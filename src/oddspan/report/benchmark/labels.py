@@ -1,8 +1,10 @@
 """What each column of a benchmark's tables is called, and how its figures are written."""
 
 import math
+import re
 from typing import Any
 
+from oddspan.bench.analysis.verdict import written_p
 from oddspan.metrics.catalog import LOWER_IS_BETTER, OF_SCORES
 
 UNDEFINED = "undefined"
@@ -18,7 +20,21 @@ _NAMED = {
     "tp": ("Found", "Anomalies that some event touches"),
     "fn": ("Missed", "Anomalies that no event touches"),
     "fp": ("False alarms", "Events that touch no anomaly"),
-    "p_vs_best": ("p vs best", "From a paired bootstrap test against the first row"),
+    "p_vs_best": ("p vs best", "A paired permutation test against the first, Holm-corrected"),
+    "p": ("p", ""),
+    "p_holm": ("p (Holm)", "Corrected for the number of pairs"),
+    "other": ("Against", ""),
+    "better": ("Better on", "Signals"),
+    "tied": ("Tied on", "Signals"),
+    "worse": ("Worse on", "Signals"),
+    "selection": ("Settings", "Tuned on a split of their own, or open to an oracle's choice"),
+    "ranges": ("Anomalies", ""),
+    "nab_score": ("NAB score", "From 0 for no alarm to 100 for the earliest in every window"),
+    "point_adjusted_f1": ("Point-adjusted F1", "One flag counts as finding a whole anomaly"),
+    "point_adjusted_f1_chance": ("PA F1 by chance", "What as many random flags would earn"),
+    "chance": ("Chance", "The score of a random ranking, or of a rule that flags every row"),
+    "ed1_entropy": ("ED1 entropy", "Bits in the channels named for resampled rows"),
+    "ed2_entropy": ("ED2 entropy", "Bits in the channels named for one type"),
     "seed_std": ("Seed spread", "The standard deviation of the score over seeds"),
     "wins": ("Wins over arima", "The datasets on which overlap F1 is higher than arima's"),
     "failure_rate": ("Failed", "The share of jobs that failed. They count as finding nothing"),
@@ -36,24 +52,32 @@ _NAMED = {
     "oracle_pipeline": ("Best rule (oracle)", ""),
 }
 _SHARES = ("normal_flagged", "failure_rate", "explained")
-_COUNTS = ("rank", "signals", "anomalies", "wins", "rules")
+_COUNTS = ("rank", "signals", "anomalies", "wins", "rules", "ranges", "better", "tied", "worse")
+_CHANCES = ("p", "p_holm", "p_vs_best")
+_UNCONTESTED = ("rank", "signals", "anomalies", "ranges", "chance", "point_adjusted_f1_chance")
 _LOWER = (
     *(*LOWER_IS_BETTER, "rank", "failure_rate", "seconds", "seed_std"),
-    *("conciseness", "ed1_stability", "ed2_concordance"),
+    *("conciseness", "ed1_stability", "ed2_concordance", "ed1_entropy", "ed2_entropy"),
+    *("mean_rank", "elapsed", "fp", "fn"),
 )
-_ACRONYMS = ("ad", "ed", "auc", "aup", "vus", "pr", "roc", "f1")
+_ACRONYM = re.compile(r"[ae]d\d|auc|auprc|vus|pr|roc|f1")
 
 
 def label(key: str) -> str:
     """A column's heading, such as "AD2 F1"."""
     if key in _NAMED:
         return _NAMED[key][0]
-    words = [
-        word.upper() if word.startswith(_ACRONYMS) and len(word) <= 5 else word
-        for word in key.split("_")
-    ]
+    if ":" in key:
+        return key
+    words = [word.upper() if _ACRONYM.fullmatch(word) else word for word in key.split("_") if word]
     text = ("-" if words[-1] in ("PR", "ROC") else " ").join(words).replace("oracle", "(oracle)")
     return text[0].upper() + text[1:]
+
+
+def within_text(key: str) -> str:
+    """A column's heading in the middle of a sentence."""
+    text = label(key)
+    return text[0].lower() + text[1:] if text[1:2].islower() else text
 
 
 def meaning(key: str) -> str:
@@ -65,10 +89,15 @@ def lower_is_better(key: str) -> bool:
     return key in _LOWER
 
 
+def is_contested(key: str) -> bool:
+    """Whether a figure has a best value among methods."""
+    return key not in (*_UNCONTESTED, *_CHANCES)
+
+
 def score_meaning(headline: str) -> str:
     """How the detectors' score is made."""
     scaled = "" if headline in OF_SCORES else " times the share of normal rows left unflagged"
-    return f"The score is {label(headline).replace('Overlap', 'overlap')}{scaled}"
+    return f"The score is {within_text(headline)}{scaled}"
 
 
 def written(key: str, value: Any) -> str:
@@ -77,6 +106,8 @@ def written(key: str, value: Any) -> str:
         return UNDEFINED
     if key in _COUNTS:
         return f"{value:,.0f}"
+    if key in _CHANCES:
+        return written_p(value)
     if key in _SHARES:
         return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
     if key == "seconds":

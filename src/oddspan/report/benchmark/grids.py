@@ -4,11 +4,14 @@ from typing import Any
 
 import pandas as pd
 
+from oddspan.bench.analysis.groups import without_variant
+from oddspan.bench.analysis.statistics import is_quiet
 from oddspan.bench.run import Run
 from oddspan.core.text import clipped
 from oddspan.metrics.ranges import LEVELS
-from oddspan.report.labels import label
-from oddspan.report.tables import baselines, figure_keys
+from oddspan.report.benchmark.labels import label
+from oddspan.report.benchmark.table import LONGEST_NAME
+from oddspan.report.benchmark.tables import baselines, figure_keys
 
 MOST_DETECTORS = 40
 MOST_DATASETS = 40
@@ -25,6 +28,17 @@ def rounded_rows(table: pd.DataFrame, decimals: int = 4) -> list[list[Any]]:
 def places(names: pd.Series, order: list[str]) -> pd.Series:
     """Each name's position in ``order``."""
     return names.map({name: place for place, name in enumerate(order)})
+
+
+def whole(name: str) -> str:
+    """A name as the page shows it: uncut, unless it is absurdly long."""
+    return clipped(name, LONGEST_NAME)
+
+
+def undefined_where(quiet: pd.Series, table: pd.DataFrame) -> pd.DataFrame:
+    """Blank the ratios of rows with no anomaly and no alarm, which would read as the worst."""
+    ratios = [key for key in table if key.endswith(("score", "precision", "recall", "f1"))]
+    return table.assign(**{key: table[key].mask(quiet) for key in ratios if ":" not in key})
 
 
 class Grid:
@@ -55,15 +69,21 @@ class Grid:
         keys = [
             key for key in ["score", *figure_keys(run), "failure_rate"] if key in run.by_dataset
         ]
+        results, cell = run.detection_results, ["pipeline", "dataset"]
+        quiet = is_quiet(results).groupby([results[key] for key in cell]).all()
+        cells = undefined_where(quiet, run.by_dataset.set_index(cell)[keys]).reset_index()
+        apart = run.by_dataset.groupby("pipeline")["group"].first().map(without_variant)
         coverage = run.coverage.set_index("dataset").loc[self.datasets]
         return {
-            "detectors": [[clipped(name), name in self._baselines] for name in self.detectors],
+            "detectors": [
+                [whole(name), name in self._baselines, apart[name]] for name in self.detectors
+            ],
             "datasets": [
-                [clipped(name), int(signals), int(size), bool(synthetic)]
+                [whole(name), int(signals), int(size), bool(synthetic)]
                 for name, signals, size, synthetic in coverage.itertuples()
             ],
             "figures": [[key, label(key)] for key in keys],
-            "cells": rounded_rows(self.placed(run.by_dataset)[["pipeline", "dataset", *keys]]),
+            "cells": rounded_rows(self.placed(cells)),
         }
 
     def by_type(self) -> dict[str, Any] | None:
@@ -81,7 +101,7 @@ class Grid:
         columns = ["pipeline", "dataset", "level", "type", "ranges", *keys]
         return {
             "parts": [_PARTS[part] for part in parts],
-            "types": [clipped(name) for name in types],
+            "types": [whole(name) for name in types],
             "rows": rounded_rows(rows.reindex(columns=columns)),
             "whole": self.whole and bool(fitting.all()),
         }

@@ -1,29 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from ranked_runs import results
 
 from oddspan.bench.analysis import leaderboard
 from oddspan.bench.analysis import statistics as stats
 from oddspan.bench.analysis.comparison import Side, compare, history
 from oddspan.core.errors import InputError
-
-
-def results(pipeline="p", hit_chance=0.7, seed=0, signals=20, **columns):
-    rng = np.random.default_rng(seed)
-    hits = rng.binomial(3, hit_chance, 2 * signals)
-    table = {
-        "dataset": np.repeat(["A", "B"], signals),
-        "pipeline": pipeline,
-        "signal": [f"s{number}" for number in range(signals)] * 2,
-        "iteration": 0,
-        "tp": hits,
-        "fp": rng.poisson(1, 2 * signals),
-        "fn": 3 - hits,
-        "status": "OK",
-        "elapsed": rng.uniform(0.8, 1.2, 2 * signals),
-        "normal_flagged": 0.0,
-    }
-    return pd.DataFrame(table | columns)
 
 
 def naive_f1(rows):
@@ -125,3 +108,22 @@ def test_the_command_reads_orions_files_and_exits_by_the_verdict(tmp_path, comma
     refused = command("compare", files["old"], files["other"])
     assert refused.status == 2
     assert "lacks the columns pipeline" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda old: (old, old.assign(pipeline="renamed")), "no pipeline is on both sides"),
+        (lambda old: (old.assign(status="ERROR"),) * 2, "Nothing was judged"),
+        (lambda old: (old[:3], old[:3].assign(tp=0, fn=3)), "too few signals to judge: f1 of p"),
+        (lambda old: (old[:2], old[:2].assign(elapsed=9)), "too few signals to judge: seconds"),
+    ],
+)
+def test_the_gate_stays_shut_when_it_cannot_judge(tmp_path, command, change, reason):
+    files = tmp_path / "old.csv", tmp_path / "new.csv"
+    for table, file in zip(change(results()), files, strict=True):
+        table.to_csv(file, index=False)
+    done = command("compare", *files)
+    assert done.status == 2
+    assert reason in done.err
+    assert "No regression" not in done.out

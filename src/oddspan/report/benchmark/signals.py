@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from oddspan.bench.analysis.statistics import is_quiet
 from oddspan.bench.planning.suites import BESIDE_HEADLINE
 from oddspan.bench.run import Run
-from oddspan.bench.storage.previews import MOST_CHANNELS, Curve, Picture
+from oddspan.bench.storage.previews import MOST_CHANNELS, Curve, Preview
 from oddspan.core.text import clipped
 from oddspan.prepare.thinning import extremes
+from oddspan.report.benchmark.grids import Grid, places, rounded_rows, undefined_where, whole
 from oddspan.report.curves import (
     COARSE_POINT_BYTES,
     CURVE_BYTES,
@@ -19,7 +21,6 @@ from oddspan.report.curves import (
     fewer_spans,
     pack_coarsely,
 )
-from oddspan.report.grids import Grid, places, rounded_rows
 from oddspan.report.page import json_bytes
 
 MOST_LISTED = 10_000
@@ -31,7 +32,7 @@ _POINTS_FOR_A_LANE = 800
 
 
 class Signals:
-    """Each cell gets its turn, and lists its first seed and its worst signals first."""
+    """Signals come with the jobs of all detectors. Each cell's first seed and worst come first."""
 
     def __init__(
         self, run: Run, grid: Grid, detectors: Collection[str], datasets: Collection[str]
@@ -42,9 +43,14 @@ class Signals:
         jobs = run.detection_results.reindex(columns=[*named, *self._keys])
         for column, chosen in ("pipeline", detectors), ("dataset", datasets):
             jobs = jobs[jobs[column].isin(chosen)] if chosen else jobs
+        jobs = undefined_where(is_quiet(jobs), jobs)
         jobs = grid.placed(jobs).sort_values(["iteration", "status", run.headline], kind="stable")
         jobs["turn"] = jobs.groupby(["pipeline", "dataset"]).cumcount()
-        self._jobs = jobs.sort_values(["turn", "pipeline"], kind="stable").head(MOST_LISTED)
+        signal = ["dataset", "iteration", "signal"]
+        firsts = jobs.sort_values("turn", kind="stable").drop_duplicates(signal)[signal]
+        firsts["place"] = firsts.groupby("dataset").cumcount()
+        jobs = jobs.merge(firsts).sort_values(["place", "dataset", "pipeline"])
+        self._jobs = jobs.head(MOST_LISTED)
         self.whole = len(self._jobs) == len(run.detection_results)
 
     def listed(self) -> dict[str, Any]:
@@ -55,7 +61,7 @@ class Signals:
         )
         columns = ["pipeline", "dataset", "signal", "iteration", "failed", *self._keys]
         return {
-            "names": [clipped(name) for name in names],
+            "names": [whole(name) for name in names],
             "keys": self._keys,
             "rows": rounded_rows(jobs[columns]),
         }
@@ -71,15 +77,15 @@ class Signals:
 
         axes: dict[int, TimeAxis] = {}
         drawn: dict[str, Any] = {"signals": {}, "found": {}}
-        pictures = self._run.pictures(jobs["job"][numbers.index])
-        for (row, number), picture in zip(numbers.items(), pictures, strict=True):
-            if picture is None:
+        previews = self._run.previews(jobs["job"][numbers.index])
+        for (row, number), preview in zip(numbers.items(), previews, strict=True):
+            if preview is None:
                 continue
             new = {}
             if number not in axes:
-                axes[number] = TimeAxis.of(next(iter(picture.channels.values())).times)
-                new = {number: _signal(picture, axes[number], for_a_signal)}
-            found = {row: {"signal": number} | _found(picture, axes[number], for_a_job)}
+                axes[number] = TimeAxis.of(next(iter(preview.channels.values())).times)
+                new = {number: _signal(preview, axes[number], for_a_signal)}
+            found = {row: {"signal": number} | _found(preview, axes[number], for_a_job)}
             if (room := room - json_bytes(new) - json_bytes(found)) < 0:
                 break
             drawn["signals"] |= new
@@ -87,27 +93,27 @@ class Signals:
         return drawn
 
 
-def _signal(picture: Picture, axis: TimeAxis, room: float) -> dict[str, Any]:
+def _signal(preview: Preview, axis: TimeAxis, room: float) -> dict[str, Any]:
     points = int((room - 3 * CURVE_BYTES) / COARSE_POINT_BYTES)
     lanes = np.clip(points // _POINTS_FOR_A_LANE, 1, MOST_CHANNELS)
-    channels = list(picture.channels.items())[:lanes]
+    channels = list(preview.channels.items())[:lanes]
     each = max(points // len(channels) - int(2 * CURVE_BYTES / COARSE_POINT_BYTES), _FEWEST_POINTS)
     return {
         "axis": axis.pack(axis.places(channels[0][1].times)),
-        "truth": _spans(picture.true_edges, axis, MOST_SPANS),
+        "truth": _spans(preview.true_edges, axis, MOST_SPANS),
         "lanes": [[clipped(name), _curve(curve, axis, each)] for name, curve in channels],
     }
 
 
-def _found(picture: Picture, axis: TimeAxis, room: float) -> dict[str, Any]:
+def _found(preview: Preview, axis: TimeAxis, room: float) -> dict[str, Any]:
     points = int((room - 3 * CURVE_BYTES) / COARSE_POINT_BYTES)
-    events = picture.event_edges
+    events = preview.event_edges
     found = {"events": _spans(events, axis, min(max(points // 4, 50), MOST_SPANS))}
     points -= min(len(events["start"]), points // 4)
-    if points >= _FEWEST_POINTS and len(line := picture.threshold.values):
+    if points >= _FEWEST_POINTS and len(line := preview.threshold.values):
         of_threshold = 0 if (line == line[0]).all() else points // 4
-        found["scores"] = _curve(picture.scores, axis, points - of_threshold)
-        found["threshold"] = _curve(picture.threshold, axis, of_threshold)
+        found["scores"] = _curve(preview.scores, axis, points - of_threshold)
+        found["threshold"] = _curve(preview.threshold, axis, of_threshold)
     return found
 
 

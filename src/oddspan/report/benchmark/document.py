@@ -10,14 +10,21 @@ import pandas as pd
 
 from oddspan.bench.analysis.comparison import Side
 from oddspan.bench.run import Run
-from oddspan.core.errors import InputError, unknown_name
+from oddspan.core.errors import InputError
+from oddspan.core.files import check_outputs
 from oddspan.core.text import clipped
-from oddspan.report import labels, tables
-from oddspan.report.export import WRITERS
-from oddspan.report.grids import Grid, rounded_rows
-from oddspan.report.history import detector_history, explainer_history, history_lines, latest_first
-from oddspan.report.page import spare_bytes, write_page
-from oddspan.report.signals import Signals
+from oddspan.report.benchmark import diagram, labels, tables
+from oddspan.report.benchmark.export import WRITERS
+from oddspan.report.benchmark.grids import MOST_DETECTORS, Grid, rounded_rows
+from oddspan.report.benchmark.history import (
+    detector_history,
+    explainer_history,
+    history_lines,
+    latest_first,
+)
+from oddspan.report.benchmark.paper import check_names
+from oddspan.report.benchmark.signals import Signals
+from oddspan.report.page import MOST_BYTES, spare_bytes, write_page
 
 MOST_ROWS = 200
 MOST_FAILURES = 50
@@ -36,11 +43,13 @@ def write_report(
     sides = [Side.of(run) for run in runs]
     if not sides or (run := sides[-1].run) is None:
         raise InputError("A report needs the folder of a benchmark run, given last.")
-    _check_names("detector", detectors, run.detection_results.get("pipeline", ()))
-    _check_names("dataset", datasets, run.detection_results.get("dataset", ()))
+    check_outputs([Path(path)], [])
+    check_names("detector", detectors, run.detection_results.get("pipeline", ()))
+    check_names("dataset", datasets, run.detection_results.get("dataset", ()))
 
     shown = {
         "detectors": tables.detectors(run),
+        "pairwise": tables.pairwise(run),
         "thresholds": tables.thresholds(run),
         "explainers": tables.explainers(run),
         "explainers_by_type": tables.explainers_by_type(run),
@@ -54,24 +63,21 @@ def write_report(
     data["exports"] = {
         name: {kind: write(table) for kind, write in WRITERS.items()}
         for name, table in shown.items()
-        if name in tables.EXPORTED
+        if name in ("detectors", "pairwise", "explainers")
     }
     context = {"run": run, "labels": labels, "tables": shown, "data": data}
-    context |= {"compared": len(sides), "failures": _failures(run), "grid": None}
+    context |= {"compared": len(sides), "failures": _failures(run), "grid": None, "diagrams": {}}
     context["caveats"] = tables.caveats(run)
     if "detectors" in shown:
         grid = Grid(run)
         signals = Signals(run, grid, detectors, datasets)
         context |= {"grid": grid, "signals": signals}
         data |= {"grid": grid.by_dataset(), "types": grid.by_type(), "jobs": signals.listed()}
-        data["runtime"] = _runtime(shown["detectors"].frame)
-        data |= signals.drawings(spare_bytes("benchmark.html", **context))
+        data["runtime"] = _runtime(shown["detectors"].by_group()[0][1].frame)
+        if run.detector_leaderboard["pipeline"].nunique() <= MOST_DETECTORS:
+            context["diagrams"] = diagram.diagrams(run.by_signal(), run.pairwise)
+        data |= signals.drawings(spare_bytes("benchmark.html", MOST_BYTES, **context))
     return write_page(path, "benchmark.html", **context)
-
-
-def _check_names(kind: str, names: Collection[str], present: Collection[str]) -> None:
-    for name in sorted(set(names) - set(present)):
-        raise unknown_name(kind, name, set(present))
 
 
 def _runtime(board: pd.DataFrame) -> list[list[Any]]:

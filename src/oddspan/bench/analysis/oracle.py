@@ -1,0 +1,46 @@
+"""The best of a detector's threshold rules. Picking it takes the test labels."""
+
+import pandas as pd
+
+from oddspan.bench.analysis import groups
+from oddspan.bench.analysis import statistics as stats
+from oddspan.metrics.catalog import OF_SCORES
+from oddspan.metrics.ranges import LEVELS
+from oddspan.metrics.tally import family_of
+
+MOST_FLAGGED = 0.5
+"""A rule that flags more of the normal rows detects nothing, whatever its F1."""
+
+
+def over_thresholds(board: pd.DataFrame, results: pd.DataFrame, headline: str) -> pd.DataFrame:
+    """For a detector with several rules, the median of their figures and that of the best.
+
+    At Exathlon's levels the best has the highest F1 averaged over applications, as there.
+    Elsewhere it has the highest F1 times the share of normal rows left unflagged.
+    """
+    figure = "f1" if headline in OF_SCORES else headline
+    results = results[results.groupby("detector")["pipeline"].transform("nunique") > 1]
+    found = []
+    for group, rows in groups.in_order(results):
+        rules = board[board["group"] == group].set_index("pipeline")[[figure, "normal_flagged"]]
+        rules = rules.assign(
+            detector=rows.groupby("pipeline")["detector"].first(),
+            merit=_merit(rows, figure),
+            detects=rules["normal_flagged"] <= MOST_FLAGGED,
+        )
+        rules = rules.sort_values(["detects", "merit"], ascending=False, kind="stable")
+        for detector, own in rules.dropna().groupby("detector"):
+            if len(own) > 1:
+                figures = own[figure].median(), own[figure].iloc[0]
+                found.append((detector, len(own), *figures, own.index[0], figure, group))
+    columns = ["detector", "rules", "median", "oracle_best", "oracle_pipeline", "figure", "group"]
+    return pd.DataFrame(found, columns=columns)
+
+
+def _merit(results: pd.DataFrame, figure: str) -> pd.Series:
+    keys = ["pipeline", "dataset"]
+    if family_of(figure) in LEVELS:
+        each = stats.figures_by(results, [*keys, "iteration", "application"], [figure])[figure]
+    else:
+        each = stats.scores_by(results, keys, figure)
+    return each.groupby(keys).mean().groupby("pipeline").mean()

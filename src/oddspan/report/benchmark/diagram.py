@@ -1,0 +1,116 @@
+"""The critical-difference diagram (Demšar, 2006), laid out once for the page and for a file."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from oddspan.bench.analysis import ranks
+from oddspan.bench.analysis.significance import FEWEST_SIGNALS
+from oddspan.core.errors import InputError
+from oddspan.core.files import MARK, writing
+from oddspan.core.text import clipped
+
+SUFFIXES = (".pdf", ".svg", ".png")
+FONT_SIZE = 13
+
+_AXIS_LENGTH, _AXIS_LEVEL = 420, 28
+_ROW_HEIGHT, _BAR_GAP, _OVERHANG = 20, 8, 14
+_LETTER_WIDTH = 0.62 * FONT_SIZE
+_POINTS_AN_INCH = 72
+
+Line = list[tuple[float, float]]
+
+
+class Label(NamedTuple):
+    x: float
+    y: float
+    text: str
+    anchor: Literal["start", "middle", "end"]
+
+
+@dataclass
+class Diagram:
+    """Lengths are in points, from the top left. A bar joins methods that no test tells apart."""
+
+    width: float
+    height: float = 0
+    lines: list[Line] = field(default_factory=list)
+    bars: list[Line] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+
+
+def lay_out(means: pd.Series, pairs: pd.DataFrame) -> Diagram:
+    """From each method's mean rank and the pairwise tests. The best is on the left."""
+    means = means.sort_values(kind="stable")
+    count, half = len(means), math.ceil(len(means) / 2)
+    texts = [f"{clipped(name, 120)} ({rank:.2f})" for name, rank in means.items()]
+    left, right = (
+        _LETTER_WIDTH * max(map(len, side)) + 2 * _OVERHANG for side in (texts[:half], texts[half:])
+    )
+
+    def place(rank: float) -> float:
+        return round(left + _AXIS_LENGTH * (rank - 1) / (count - 1), 1)
+
+    drawn = Diagram(left + _AXIS_LENGTH + right)
+    drawn.lines.append([(place(1), _AXIS_LEVEL), (place(count), _AXIS_LEVEL)])
+    for rank in range(1, count + 1, math.ceil(count / 15)):
+        drawn.lines.append([(place(rank), _AXIS_LEVEL - 5), (place(rank), _AXIS_LEVEL)])
+        drawn.labels.append(Label(place(rank), _AXIS_LEVEL - 15, str(rank), "middle"))
+    level = _AXIS_LEVEL + 4
+    for members in ranks.cliques(list(means.index), pairs):
+        level += _BAR_GAP
+        spots = [place(means.iloc[member]) for member in members]
+        # The bar is thick over its own members, and thin where it passes another method.
+        drawn.lines.append([(spots[0], level), (spots[-1], level)])
+        for run in np.split(spots, np.flatnonzero(np.diff(members) > 1) + 1):
+            drawn.bars.append([(run[0] - 2, level), (run[-1] + 2, level)])
+    for number, (text, rank) in enumerate(zip(texts, means, strict=True)):
+        side, row = (-1, number) if number < half else (1, count - 1 - number)
+        edge, y = (
+            place(1 if side < 0 else count) + side * _OVERHANG,
+            level + _ROW_HEIGHT * (row + 1),
+        )
+        drawn.lines.append([(place(rank), _AXIS_LEVEL), (place(rank), y), (edge, y)])
+        drawn.labels.append(Label(edge + 4 * side, y, text, "end" if side < 0 else "start"))
+    drawn.height = level + _ROW_HEIGHT * (half + 1)
+    return drawn
+
+
+def diagrams(scores: Mapping[str, pd.DataFrame], pairs: pd.DataFrame) -> dict[str, Diagram]:
+    """One for each group that has pairwise tests."""
+    tested = pairs.groupby("group", sort=False) if len(pairs) else ()
+    return {group: lay_out(ranks.mean_ranks(scores[group]), rows) for group, rows in tested}
+
+
+def write_diagram(scores: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]) -> Path:
+    """Draw ``Run.by_signal`` in the format that the suffix names, a group under another."""
+    from matplotlib.figure import Figure
+
+    drawn = diagrams(scores, ranks.for_each_group(ranks.pairwise, scores))
+    if not drawn:
+        raise InputError(
+            f"A diagram needs two detectors with that figure on the same {FEWEST_SIGNALS} signals."
+        )
+    width = max(one.width for one in drawn.values())
+    heights = [one.height + _ROW_HEIGHT * bool(group) for group, one in drawn.items()]
+    figure = Figure((width / _POINTS_AN_INCH, sum(heights) / _POINTS_AN_INCH))
+    grid = {"left": 0, "right": 1, "bottom": 0, "top": 1, "hspace": 0, "height_ratios": heights}
+    panels = figure.subplots(len(drawn), squeeze=False, gridspec_kw=grid)[:, 0]
+    for axes, (group, one), height in zip(panels, drawn.items(), heights, strict=True):
+        axes.set(xlim=(0, width), ylim=(one.height, one.height - height))
+        axes.set_axis_off()
+        for lines, thickness in (one.lines, 0.9), (one.bars, 3.5):
+            for line in lines:
+                axes.plot(*zip(*line, strict=True), color="black", linewidth=thickness)
+        for x, y, text, anchor in [*one.labels, Label(4, -8, clipped(group, 120), "start")]:
+            side = {"start": "left", "middle": "center", "end": "right"}[anchor]
+            axes.text(x, y, text, ha=side, va="center", size=FONT_SIZE, parse_math=False)
+    with writing(path) as partial:
+        figure.savefig(partial, dpi=200, bbox_inches="tight", metadata={"Creator": MARK})
+    return Path(path)

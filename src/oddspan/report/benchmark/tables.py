@@ -1,0 +1,196 @@
+"""A run's leaderboards, with the columns and the caveats that every format shows."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from oddspan.bench.analysis import ranks
+from oddspan.bench.analysis.statistics import ORION_NAMES
+from oddspan.bench.analysis.verdict import written_p
+from oddspan.bench.planning.suites import BESIDE_HEADLINE, SUITES
+from oddspan.bench.run import Run
+from oddspan.core.errors import InputError, listed, unknown_name
+from oddspan.metrics.catalog import NAMES, OF_SCORES, with_companions
+from oddspan.metrics.own import column_of
+from oddspan.metrics.root_cause import OF_RANKINGS
+from oddspan.report.benchmark import labels
+from oddspan.report.benchmark.table import Table
+
+BASELINES = ("zscore", "random", "always")
+
+OF_ACCURACY = (
+    *(*OF_RANKINGS, "chance"),
+    *(f"{level}_{part}" for level in ("ed1", "ed2") for part in ("f1", "precision", "recall")),
+    "explained",
+)
+OF_CONSISTENCY = ("conciseness", "ed1_stability", "ed1_entropy", "ed2_concordance", "ed2_entropy")
+
+_SCORE = ("score", "score_low", "score_high")
+_DETECTOR = ("detector", "baseline", "selection")
+
+
+def caveats(run: Run) -> list[str]:
+    """What a reader of any of the run's tables must know."""
+    present = {name.partition("[")[0] for name in run.coverage["dataset"]}
+    absent = [name for name in SUITES[run.suite].datasets if name not in present]
+    if not absent:
+        return run.notes
+    return [f"Datasets of the suite not in this run: {listed(absent, 20)}.", *run.notes]
+
+
+def figure_keys(run: Run) -> list[str]:
+    """The headline, the suite's other figures, and every one that was computed on request."""
+    computed = [name for name in OF_SCORES if name in run.detection_results]
+    keys = [run.headline, *BESIDE_HEADLINE, *SUITES[run.suite].columns, *run.metrics, *computed]
+    return list(dict.fromkeys(keys))
+
+
+def checked_figures(names: Sequence[str], table: pd.DataFrame) -> list[str]:
+    """The columns that these names stand for. One with nothing to show is refused."""
+    keys = [ORION_NAMES.get(name, column_of(name)) for name in with_companions(names)]
+    for key in keys:
+        if key in table and table[key].dtype.kind in "iuf" and table[key].notna().any():
+            continue
+        if key in table:
+            raise InputError(f"This run has no value of {key} to show.")
+        if key in NAMES or ":" in key:
+            raise InputError(f"This run has no {key}. Run it again with --metrics {key}.")
+        raise unknown_name("figure", key, table.select_dtypes("number"))
+    return keys
+
+
+def baselines(run: Run) -> set[str]:
+    """The pipelines that any real detector should beat."""
+    names = run.detection_results[["pipeline", "detector"]].drop_duplicates().to_numpy()
+    return {pipeline for pipeline, detector in names if detector.partition("[")[0] in BASELINES}
+
+
+def detectors(run: Run, columns: Sequence[str] = ()) -> Table:
+    board = named_detectors(run, run.detector_leaderboard)
+    figures = [*_SCORE, *figure_keys(run), "wins", "p_vs_best", "seed_std"]
+    figures += ["signals", "failure_rate", "seconds"]
+    notes = [f"{labels.score_meaning(run.headline)}. Figures are means over datasets."]
+    names = ["group", "rank", *_DETECTOR]
+    return _board("Detectors", board, names, figures, columns, notes + caveats(run))
+
+
+def datasets(run: Run, columns: Sequence[str] = ()) -> Table:
+    table = named_detectors(run, run.by_dataset)
+    if len(table):
+        table = table.sort_values(["dataset", "group", "score"], ascending=[True, True, False])
+    figures = [*_SCORE, *figure_keys(run), "signals", "failure_rate", "seconds"]
+    notes = [f"{labels.score_meaning(run.headline)}.", *caveats(run)]
+    names = ["dataset", "group", *_DETECTOR]
+    return _board("Detectors by dataset", table, names, figures, columns, notes)
+
+
+def explainers(run: Run, columns: Sequence[str] = ()) -> Table:
+    board = named_explainers(run.explainer_leaderboard)
+    figures = [*_SCORE, *OF_ACCURACY, *OF_CONSISTENCY]
+    figures += ["p_vs_best", "anomalies", "failure_rate", "seconds"]
+    notes = [
+        "The score is HitRate@100% where the causes are known, and ED1 F1 elsewhere.",
+        "An unexplained anomaly counts with the worst figures, and a false alarm does not count.",
+    ]
+    names = ["dataset", "group", "explainer", "baseline"]
+    return _board("Explainers", board, names, figures, columns, notes + caveats(run))
+
+
+def explainers_by_type(run: Run) -> Table:
+    table = named_explainers(run.explanations_by_type)
+    if len(table):
+        table = table[table["type"] != "all"].sort_values(["dataset", "type"], kind="stable")
+    keys = ["dataset", "type", "explainer", "anomalies", *OF_ACCURACY, *OF_CONSISTENCY]
+    return Table.of("Explainers by anomaly type", table, keys)
+
+
+def types(run: Run, columns: Sequence[str] = ()) -> Table:
+    """Exathlon's table, at the global level."""
+    table = run.by_type
+    if len(table):
+        table = table[table["level"] == "global"].drop(columns="level")
+        table = table.merge(run.by_dataset[["pipeline", "dataset", "group"]])
+        table = named_detectors(run, table.sort_values(["dataset", "type"], kind="stable"))
+    figures = ["ranges", *(key for key in table if key.endswith(("_f1", "_auprc")))]
+    notes = ["All traces are pooled. The mean over types leaves out those of unknown cause."]
+    names = ["dataset", "type", "group", *_DETECTOR]
+    return _board("Detectors by anomaly type", table, names, figures, columns, notes + caveats(run))
+
+
+def thresholds(run: Run) -> Table:
+    table, figure = run.over_thresholds, run.headline
+    if len(table):
+        board = run.detector_leaderboard.set_index(["pipeline", "group"])
+        table, figure = table.join(board, on=["oracle_pipeline", "group"]), table["figure"].iloc[0]
+    keys = ["group", "detector", "rules", "median", "oracle_best", "oracle_pipeline"]
+    title = f"{labels.label(figure)} over threshold rules"
+    return Table.of(title, table, [*keys, *BESIDE_HEADLINE])
+
+
+def pairwise(run: Run, figure: str = "score", lowest: bool = False) -> Table:
+    """The tests of one figure's ranks over signals."""
+    if figure == "score":
+        pairs, friedman = run.pairwise, run.friedman
+    else:
+        scores = run.by_signal(figure, lowest)
+        pairs, friedman = (
+            ranks.for_each_group(t, scores) for t in (ranks.pairwise, ranks.friedman)
+        )
+    table = pairs.rename(columns={"pipeline": "detector"})
+    notes = [
+        f"Wilcoxon's signed-rank test of each signal's {labels.within_text(figure)}, two-sided.",
+        *friedman_notes(friedman),
+    ]
+    keys = ["group", "detector", "other", "better", "tied", "worse", "p", "p_holm"]
+    return Table.of("Pairwise tests", table, keys, notes + caveats(run))
+
+
+def friedman_notes(tests: pd.DataFrame) -> list[str]:
+    """Each of Friedman's tests in a sentence."""
+    return [
+        f"Friedman's test of {test.detectors} detectors on {test.signals:,} signals"
+        f"{f' ({test.group})' if test.group else ''} gives chi-squared {test.chi_squared:.1f} and "
+        f"p {written_p(test.p)}; Nemenyi's critical difference is {test.critical_difference:.2f}."
+        for test in tests.itertuples()
+    ]
+
+
+BOARDS = {"detectors": detectors, "datasets": datasets, "types": types, "explainers": explainers}
+
+
+def named_detectors(run: Run, table: pd.DataFrame) -> pd.DataFrame:
+    """The pipelines under the heading ``detector``, with what a reader must know of each."""
+    if table.empty:
+        return table
+    board = run.detector_leaderboard.drop_duplicates("pipeline").set_index("pipeline")
+    return table.rename(columns={"pipeline": "detector"}).assign(
+        baseline=_yes(table["pipeline"].isin(baselines(run))),
+        selection=table["pipeline"].map(board["selection"]),
+    )
+
+
+def named_explainers(table: pd.DataFrame) -> pd.DataFrame:
+    """The pipelines under the heading ``explainer``, with the baseline marked."""
+    if table.empty:
+        return table
+    marks = _yes(table["pipeline"].str.fullmatch("random( on ranges of .*)?"))
+    return table.rename(columns={"pipeline": "explainer"}).assign(baseline=marks)
+
+
+def _yes(marks: pd.Series) -> pd.Series:
+    return marks.map({True: "yes", False: None})
+
+
+def _board(
+    title: str,
+    frame: pd.DataFrame,
+    names: Sequence[str],
+    figures: Sequence[str],
+    chosen: Sequence[str],
+    notes: Sequence[str],
+) -> Table:
+    if chosen and len(frame):
+        wanted = [name for name in chosen if name not in (*names, "pipeline")]
+        ends = [_SCORE[1:] if name in ("interval", *_SCORE[1:]) else [name] for name in wanted]
+        figures = checked_figures([key for some in ends for key in some], frame)
+    return Table.of(title, frame, [*names, *figures], notes)
