@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ranked_runs import results
-from scipy.stats import friedmanchisquare, wilcoxon
+from scipy.stats import binomtest, friedmanchisquare, wilcoxon
 
 from oddspan.bench.analysis import leaderboard, ranks
 from oddspan.bench.analysis import statistics as stats
@@ -73,7 +73,9 @@ def test_too_few_signals_show_nothing_however_many_seeds(signals):
 
 
 def test_an_interval_is_never_of_zero_width_nor_blind_to_a_lone_signal():
-    assert board_of(results(tp=3, fp=0, fn=0))["score_low"].isna().all()
+    perfect = board_of(results(tp=3, fp=0, fn=0)).iloc[0]
+    exact = binomtest(40, 40).proportion_ci()
+    assert (perfect["score_low"], perfect["score_high"]) == pytest.approx(exact)
     assert board_of(results()[:21])["score_low"].isna().all()
 
 

@@ -19,7 +19,7 @@ def print_table(title: str, table: pd.DataFrame, undefined: str = "undefined") -
     if table.empty:
         return
     shown = table.loc[:, ~(table.isna() | table.eq("")).all()]
-    rows = [[_cell(*pair, undefined) for pair in row.items()] for row in shown.to_dict("records")]
+    rows = [[_cell(key, row[key], undefined) for key in row] for row in shown.to_dict("records")]
     numeric = [place for place, dtype in enumerate(shown.dtypes) if dtype.kind in "iuf"]
     print(title)
     print_rows([list(shown), *rows], right_aligned=numeric)

@@ -55,7 +55,8 @@ def quality(pair: pd.DataFrame, names: Sequence[str]) -> Iterator[Shift]:
         # A figure that did not move cannot give a false alarm, so it needs no share of the level.
         p = sample.p_against_first()[0] / 2 if round(change, 10) else np.nan
         gain = (-change if name in LOWER_IS_BETTER else change) * (abs(change) > TOLERANCE)
-        yield Shift(name, old, new, change, *sample.interval_of_change(), p, gain, sample.signals)
+        low, high = sample.interval_of_change()
+        yield Shift(name, old, new, change, low, high, p, gain, sample.signals)
 
 
 def runtime(pair: pd.DataFrame, judged: bool) -> Iterator[Shift]:
@@ -73,8 +74,10 @@ def runtime(pair: pd.DataFrame, judged: bool) -> Iterator[Shift]:
     sample = Sample(rows, SIDES, ["log"], partial(stats.pooled, "log"), "side")
     matters = judged and abs(change) > np.log(SLOWDOWN) and abs(new - old) > LEAST_LOST_SECONDS
     p = sample.p_against_first()[0] / 2 if matters else np.nan
-    factors = np.exp([change, *(sample.interval_of_change() + allowed)])
-    yield Shift("seconds (factor)", old, new, *factors, p, -change * matters, sample.signals)
+    factor, low, high = np.exp([change, *(sample.interval_of_change() + allowed)])
+    yield Shift(
+        "seconds (factor)", old, new, factor, low, high, p, -change * matters, sample.signals
+    )
 
 
 def failures(pair: pd.DataFrame) -> Iterator[Shift]:
@@ -95,6 +98,6 @@ def judged(shifts: pd.DataFrame) -> pd.DataFrame:
     sure = (shifts["signals"] == 0) | (p < LEVEL)
     hopeless = np.isnan(p) | (np.isfinite(p).sum() * 0.5 ** shifts["signals"] >= LEVEL)
     worse = shifts["gain"] < 0
-    cases = [sure & worse, sure & (shifts["gain"] > 0), hopeless & worse]
-    verdict = np.select(cases, [REGRESSION, BETTER, UNTESTED], "") if len(shifts) else []
+    cases = np.array([sure & worse, sure & (shifts["gain"] > 0), hopeless & worse], dtype=bool)
+    verdict = np.select(list(cases), [REGRESSION, BETTER, UNTESTED], "")
     return shifts.drop(columns=["gain", "signals"]).assign(p=p, verdict=verdict)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan.bench.analysis import statistics as stats
-from oddspan.core.types import Floats
+from oddspan.core.types import Bools, Floats
 
 LEVEL = 0.05
 
@@ -51,15 +51,22 @@ class Sample:
         self.signals = sum(map(len, self._cubes.values()))
 
     def intervals(self) -> tuple[Floats, dict[str, Floats]]:
-        """Each contestant's 95% interval, low and high: of the mean, and on each dataset."""
+        """Each contestant's 95% interval, low and high: of the mean, and on each dataset.
+
+        The figure must lie between 0 and 1.
+        """
         draws = self._bootstrap()
-        each = {name: _interval(draws[name], [len(cube)]) for name, cube in self._cubes.items()}
-        return self._of_mean(draws), each
+        each = {
+            name: _opened(_interval(draws[name], [len(cube)]), len(cube))
+            for name, cube in self._cubes.items()
+        }
+        return _opened(self._of_mean(draws), self.signals), each
 
     def interval_of_change(self) -> Floats:
         """The paired 95% interval of the second contestant's figure less the first's."""
         changes = {name: np.diff(draws) for name, draws in self._bootstrap().items()}
-        return self._of_mean(changes)[:, 0]
+        ends = self._of_mean(changes)
+        return np.where(_has_width(ends), ends, np.nan)[:, 0]
 
     def p_against_first(self) -> Floats:
         """For each later contestant, the two-sided p of its difference from the first.
@@ -155,8 +162,7 @@ def p_vs_best(sample: Sample) -> Floats:
 def _interval(draws: Floats, sizes: Sequence[int]) -> Floats:
     """Percentiles of each column, widened as Student's t widens them (Hesterberg, 2015).
 
-    ``sizes`` are the signals of each dataset in the mean. If no draw differs, the signals say
-    nothing of how others might, and there is no interval.
+    ``sizes`` are the signals of each dataset in the mean.
     """
     from scipy.special import ndtr, stdtrit
 
@@ -166,5 +172,17 @@ def _interval(draws: Floats, sizes: Sequence[int]) -> Floats:
     if round(freedom) < FEWEST_SIGNALS - 1:
         return np.full((2, draws.shape[1]), np.nan)
     tail = ndtr(stdtrit(freedom, LEVEL / 2))
-    ends = pd.DataFrame(draws).quantile([tail, 1 - tail]).to_numpy()
-    return np.where((ends[1] - ends[0]).round(_DECIMALS) > 0, ends, np.nan)
+    return pd.DataFrame(draws).quantile([tail, 1 - tail]).to_numpy()
+
+
+def _opened(ends: Floats, signals: int) -> Floats:
+    """Where all signals agree, allow for the share of others that a sample of this size can miss.
+
+    That is Clopper and Pearson's bound, with those others scoring 0 or 1.
+    """
+    unseen = 1 - (LEVEL / 2) ** (1 / max(signals, 1))
+    return np.where(_has_width(ends), ends, ends * (1 - unseen) + np.array([[0], [unseen]]))
+
+
+def _has_width(ends: Floats) -> Bools:
+    return (ends[1] - ends[0]).round(_DECIMALS) > 0

@@ -16,7 +16,7 @@ from oddspan.explainers import Explainer
 from oddspan.metrics.explanation import FALSE_ALARM, instances_of, score_instances
 from oddspan.metrics.root_cause import score_incidents
 from oddspan.pipeline.model import Model
-from oddspan.pipeline.scoring import hold_out
+from oddspan.pipeline.scoring import HELD_OUT_SHARE
 from oddspan.workers.stages import Stopwatch, method_seconds
 
 
@@ -83,7 +83,7 @@ class ExplanationJob(Job):
         """For an explainer of scores, the rows of all training traces that set the threshold."""
         traces = [one.in_time_order().select(signal.test.channels).values for one in signal.train]
         if traces and self.explainer.needs_scorer:
-            return np.concatenate(hold_out("The explainer", 1, traces)[1])
+            return np.concatenate([rows[-round(HELD_OUT_SHARE * len(rows)) :] for rows in traces])
         return traces[-1] if traces else None
 
     def _outcome(

@@ -37,7 +37,8 @@ def methods_by_datasets(
     # A method that is ranked apart on any dataset stands apart in the whole table.
     apart = cells.groupby(kind)["group"].agg(lambda names: "; ".join(sorted({*names} - {""})))
     rows = cells.drop_duplicates(kind).set_index(kind).assign(group=apart)
-    columns, headings, figures = {}, {}, {}
+    columns: dict[str, pd.Series] = {}
+    headings, figures = {}, {}
     for metric in metrics:
         by_seed = cells.pivot(index=[kind, "iteration"], columns="dataset", values=metric)
         by_seed = by_seed.reindex(columns=shown)
