@@ -15,9 +15,12 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from oddspan.bench.planning.plan import Plan
+from oddspan.bench.planning.planner import Planner
 from oddspan.core.series import Series
 from oddspan.datasets import Dataset, Signal, SignalSource
 from oddspan.detectors.baselines import ZScore
+from oddspan.workers.stages import Stopwatch
 
 MEASURED = ["run_id", "elapsed", "fit_seconds", "detect_seconds", "cpu_seconds", "peak_mb"]
 SHORTEST = 200
@@ -79,6 +82,15 @@ def fits(log):
     return [int(line.split()[0]) for line in log.read_text().splitlines()] if log.exists() else []
 
 
+def run_here(suite, **plan):
+    """The figures of a plan's jobs by pipeline and signal, with no sandbox and no store."""
+    figures = {}
+    for job in Planner(Plan.of(suite, **plan)).jobs():
+        results = job.run(Stopwatch()).results
+        figures |= {(e.pipeline, e.signal): results[e.result].figures for e in job.entries}
+    return figures
+
+
 class Logged(ZScore):
     """Notes each fit in ``log``. While ``gate`` exists, it waits on the shortest signal."""
 
@@ -119,7 +131,7 @@ class Faulty(ZScore):
         ctypes.string_at(0)
 
     def _eat(self):
-        self.hoard = np.ones(60_000_000)
+        self.hoard = np.ones(75_000_000)
         time.sleep(600)
 
 

@@ -8,12 +8,13 @@ from types import SimpleNamespace
 import pandas as pd
 import psutil
 import pytest
-from bench_support import labelled_folder, lasting, wait_for
+from bench_support import SHORTEST, finished_jobs, fits, labelled_folder, lasting, start, wait_for
 
 import oddspan
 from oddspan.bench.planning.groups import _last_read
 from oddspan.bench.planning.plan import Plan
 from oddspan.bench.planning.planner import Planner
+from oddspan.bench.run import Run
 from oddspan.core.errors import OddspanError
 from oddspan.detectors import DETECTORS
 
@@ -60,7 +61,7 @@ def cluster(tmp_path):
         wait_for(lambda: record.exists() and record.read_text().rstrip().endswith("}"))
         address = json.loads(record.read_text())["address"]
         for _ in range(2):
-            dask("worker", address, "--nthreads", "1", "--no-nanny")
+            dask("worker", address, "--nthreads", "1", "--no-nanny", "--memory-limit", "700MiB")
         yield SimpleNamespace(address=address, workers=started[1:])
     finally:
         for process in started:
@@ -112,6 +113,34 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, monkeyp
     assert (remote.results["status"] == "OK").all()
     pd.testing.assert_frame_equal(lasting(remote.results), lasting(local.results))
     assert remote.explanations["explanation"].equals(local.explanations["explanation"])
+
+
+def test_a_worker_keeps_its_own_memory_limit_and_no_sandbox_of_a_killed_client(
+    data, tmp_path, cluster
+):
+    log, gate = tmp_path / "log", tmp_path / "gate"
+    gate.touch()
+    (tmp_path / "plan.toml").write_text(
+        f"""
+        suite = "data"
+        [[detectors]]
+        name = "bench_support:Faulty"
+        settings = {{ fault = "eat" }}
+        [[detectors]]
+        name = "bench_support:Logged"
+        settings = {{ log = "{log}", gate = "{gate}" }}
+        """
+    )
+    out = tmp_path / "run"
+    client = start("bench", tmp_path / "plan.toml", "--scheduler", cluster.address, "--out", out)
+    try:
+        wait_for(lambda: SHORTEST in fits(log) and finished_jobs(out) == 5)
+    finally:
+        client.kill()
+        client.communicate()
+    assert "memory limit of 560 MB" in Run(out).failures["error"].item()
+    workers = [psutil.Process(worker.pid) for worker in cluster.workers]
+    wait_for(lambda: not any(worker.children() for worker in workers), seconds=60)
 
 
 def test_a_job_that_carries_its_data_needs_no_files(data):

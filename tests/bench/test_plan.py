@@ -1,4 +1,5 @@
 import pytest
+from bench_support import Traces
 
 import oddspan
 from oddspan.bench.planning.orion import published_settings
@@ -6,6 +7,7 @@ from oddspan.bench.planning.plan import Plan
 from oddspan.bench.planning.planner import Planner
 from oddspan.bench.planning.suites import SUITES
 from oddspan.core.errors import InputError
+from oddspan.detectors.classical.matrix_profile import MatrixProfile
 
 
 def pipelines(plan):
@@ -28,6 +30,12 @@ def pipelines(plan):
         ({"settings": {"seed": 2}}, "--seeds"),
         ({"seeds": 0}, "at seeds"),
         ({"time_limit": -1}, "at time_limit"),
+        ({"tuning": 1.5}, "between 0 and 1"),
+        ({"tuning": "nothing*"}, "Unknown tuning signal"),
+        ({"tuning": "*"}, "no signal to report on"),
+        ({"tuning": "published"}, "nothing to tune on"),
+        ({"detectors": "pyod.KN"}, "Did you mean 'pyod.KNN'"),
+        ({"detectors": "no/folder"}, "no folder of scores"),
         ({"workers": 0}, "at least 1"),
         ({"detectors": [{"name": "random", "grid": {"share": [0.1, 7]}}]}, "share cannot be 7"),
         ({"detectors": [{"name": "random", "grid": {"share": 1}}]}, "detectors.1.grid.share"),
@@ -69,6 +77,51 @@ def test_a_plan_from_windows_with_grids_finds_its_files(tmp_path, data):
     # The two calibrated rules share a fit, which holds rows out as the default rule's does not.
     assert len(list(Planner(plan).jobs())) == 3 * 2 * 3 * 2
     assert Plan.of(tmp_path / "plan.toml", seeds=1).seeds == [0]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "label"),
+    [
+        ({"detectors": "matrixprofile", "settings": {"window": "5"}}, "matrixprofile[window=5]"),
+        ({"detectors": "matrixprofile", "settings": {"window": "100"}}, "matrixprofile"),
+        ({"detectors": [MatrixProfile(window=5, seed=3)]}, "matrixprofile[window=5]"),
+        ({"detectors": [{"name": "pca", "settings": {"detrend": True}}]}, "pca[detrend=True]"),
+        ({"detectors": "zscore", "settings": {"level": 5}}, "zscore[level=5]"),
+        ({"detectors": "zscore", "settings": {"min_duration": 3}}, "zscore[min_duration=3]"),
+        ({"detectors": "random", "settings": {"share": 0.5}}, "random[share=0.5]"),
+        ({"detectors": "zscore", "settings": {"threshold": "mad"}}, "zscore[threshold=mad]"),
+        (
+            {"detectors": "zscore", "thresholds": "mad", "settings": {"factor": 2}},
+            "zscore+mad[factor=2]",
+        ),
+        (
+            {
+                "detectors": [{"name": "pca", "grid": {"window": [3]}}],
+                "settings": {"variance": 0.5},
+            },
+            "pca[window=3 variance=0.5]",
+        ),
+        (
+            {"detectors": [{"name": "pca", "label": "pca", "settings": {"window": 3}}]},
+            "pca[window=3]",
+        ),
+        ({"detectors": [{"name": "pca", "label": "small", "settings": {"window": 3}}]}, "small"),
+        ({"detectors": "sklearn.OneClassSVM"}, "sklearn.OneClassSVM"),
+        (
+            {"detectors": "sklearn.OneClassSVM", "settings": {"sklearn.OneClassSVM.window": 2}},
+            "sklearn.OneClassSVM[window=2]",
+        ),
+        ({"explainers": "lime", "settings": {"samples": 200}}, "lime[samples=200] of auto"),
+    ],
+)
+def test_a_name_means_the_published_method(data, keywords, label):
+    assert pipelines(Plan.of(data, **keywords)) == [label]
+
+
+def test_a_default_is_a_change_where_the_suite_publishes_another_value():
+    chosen = {"datasets": [Traces], "detectors": "arima", "settings": {"fill": "linear"}}
+    assert pipelines(Plan.of("orionbench", **chosen)) == ["arima[fill=linear]"]
+    assert pipelines(Plan.of("demo", **chosen)) == ["arima"]
 
 
 def test_broken_toml_is_named(tmp_path):

@@ -8,6 +8,7 @@ from bench_support import Logged, fits, labelled_folder, lasting, signal_frame
 
 import oddspan
 from oddspan.core.errors import InputError
+from oddspan.datasets import find
 
 ORION = (
     "dataset,pipeline,signal,iteration,f1,recall,precision,tn,fp,fn,tp,status,elapsed,split,run_id"
@@ -78,6 +79,36 @@ def test_an_unreadable_signal_is_a_row(finished):
     assert "has no labels" in finished.notes[-1]
 
 
+def test_a_new_metric_keeps_the_default_detectors_fit_and_flags(data, out):
+    first = oddspan.benchmark(data, out=out, detectors="auto", signals="s0").results
+    again = oddspan.benchmark(
+        data, out=out, detectors="auto", signals="s0", metrics="vus_pr"
+    ).results
+    assert again["vus_pr"].notna().all()
+    same = ["fit_seconds", "point_f1", "normal_flagged"]
+    pd.testing.assert_frame_equal(again[same], first[same])
+
+
+def test_a_run_says_where_a_default_was_tuned_and_where_a_window_shrank(finished, out):
+    chosen = {"datasets": "demo-single", "settings": {"window": 100_000}}
+    signal = next(iter(find("demo-single").files()))
+    oddspan.benchmark("demo", out=out, detectors="matrixprofile", signals=signal, **chosen)
+    run = oddspan.benchmark("demo", out=out, detectors="auto", signals=signal)
+    tuned, shrunk = run.sessions[-1]["notes"]
+    assert "detector auto were tuned on this data (demo-single)" in tuned
+    assert shrunk.startswith("matrixprofile[window=100000] on 1 signal: The data is too short")
+    assert finished.sessions[-1]["notes"] == []
+
+
+def test_a_signal_with_no_anomaly_has_undefined_figures_and_can_be_forced(tmp_path, out):
+    data = labelled_folder(tmp_path / "clean", 0)
+    signal_frame(0).assign(label=0).to_csv(data / "s.csv", index=False)
+    for force in False, True:
+        run = oddspan.benchmark(data, out=out, detectors="zscore", force=force)
+        assert run.results["auc_pr"].isna().all()
+    assert run.results["run_id"].item() == run.sessions[-1]["run_id"]
+
+
 def test_a_name_cannot_become_a_formula(finished):
     assert ",'=1+1," in (finished.folder / "results.csv").read_text()
 
@@ -107,6 +138,7 @@ def test_only_what_is_missing_or_changed_runs_again(tmp_path, data, out, capsys)
     signal_frame(9, 210).to_csv(data / "s1.csv", index=False)
     (data / "s2.csv").unlink()
     joined = oddspan.benchmark(data, out=out, detectors="always").results
+    assert joined["ad2_auprc"].notna().all()
     assert joined.groupby("pipeline")["signal"].sum().to_dict() == {
         "Logged": "s0",
         "always": "s0s1",

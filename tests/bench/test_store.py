@@ -16,6 +16,7 @@ from oddspan.bench.storage.previews import (
     pack_result,
     pack_signal,
 )
+from oddspan.bench.storage.score_files import export_scores
 from oddspan.core.errors import InputError
 
 FORMAT_1 = Path(__file__).parent / "run_format_1"
@@ -36,6 +37,20 @@ def test_a_run_of_format_1_still_opens(saved, command):
     assert run.picture(job).events["start"].iloc[0] == pd.Timestamp("2026-01-01 01:40")
     assert run.scores(job)["label"].sum() == 4
     assert command("compare", saved, saved).status == 0
+
+
+def test_a_run_of_format_1_exports_and_is_extended(saved, data, tmp_path):
+    [folder] = export_scores(saved, tmp_path / "scores", ["zscore"])
+    job = Run(saved).results.query("pipeline == 'zscore'").iloc[0]
+    written = pd.read_csv(folder / job["dataset"] / f"{job['signal']}.csv")
+    assert written["score"].tolist() == pytest.approx(
+        Run(saved).scores(job["job"])["score"].tolist()
+    )
+
+    before = Run(saved).results.set_index("job")["tp"]
+    extended = oddspan.benchmark(data, out=saved, detectors="always").results.set_index("job")
+    assert extended["tp"][before.index].tolist() == before.tolist()
+    assert len(extended) == len(before) + 3
 
 
 @pytest.mark.parametrize(
@@ -80,6 +95,8 @@ def test_a_picture_keeps_spikes_times_and_the_telling_channel(times):
     result = oddspan.detect(series, detector="zscore", explainer=None)
     picture = Preview(pack_signal(oddspan.Signal("d", "s", series, truth)), pack_result(result))
 
+    assert picture.row_times.equals(times)
+    np.testing.assert_array_equal(picture.row_flags, result.flags)
     assert len(picture.channels) == MOST_CHANNELS
     dip, peak = picture.channels["l"], picture.scores
     assert len(dip.values) <= MOST_POINTS

@@ -15,6 +15,7 @@ _BUILTIN = {
     "pca": "classical.pca:Pca",
     "isolation_forest": "classical.isolation_forest:IsolationForest",
     "outlier_model": "classical.outlier_model:OutlierModel",
+    "series_model": "classical.series_model:SeriesModel",
     "aer": "neural.aer:Aer",
     "lstm_dynamic_threshold": "neural.lstm_forecaster:LstmDynamicThreshold",
     "lstm_autoencoder": "neural.autoencoders:LstmAutoencoder",

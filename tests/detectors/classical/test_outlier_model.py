@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import oddspan
-from oddspan.detectors.classical.outlier_model import ESTIMATORS, OutlierModel
+from oddspan.detectors.classical.outlier_model import ESTIMATORS, NETWORKS, OutlierModel
 from oddspan.pipeline.archive import read_archive, write_archive
 
 pytest.importorskip("pyod")
@@ -24,7 +24,41 @@ def test_passes_the_conformance_suite(estimator):
     assert oddspan.check_detector("outlier_model", estimator=estimator)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+# On this data, PyOD's own QMCD and RGraph do not rank the outlier high, nor HDBSCAN highest.
+# The rest are slow, take one channel or need other packages.
+APART = {"HDBSCAN", "QMCD", "RGraph", "LOCI", "ROD", "SOD", "MAD", "FeatureBagging", "SUOD"}
+QUICK = [name for name in ESTIMATORS if name.partition(".")[2] not in {*APART, *NETWORKS}]
+
+
+@pytest.mark.parametrize("estimator", sorted({*ESTIMATORS} - {"pyod.FeatureBagging", "pyod.SUOD"}))
+def test_each_listed_name_is_the_librarys_class(estimator):
+    if estimator.partition(".")[2] in NETWORKS:
+        pytest.importorskip("torch")
+    assert type(OutlierModel(estimator=estimator).build()).__name__ == estimator.partition(".")[2]
+
+
+@pytest.mark.parametrize("estimator", ["pyod.DeepSVDD", "pyod.AE1SVM"])
+def test_a_network_repeats_reloads_and_prints_nothing(estimator, tmp_path, capsys):
+    pytest.importorskip("torch")
+    model = oddspan.fit(TRAIN, "outlier_model", estimator=estimator, params={"epochs": 2})
+    scores = model.scorer(TEST)
+    assert scores.argmax() == 70
+    assert_array_equal(reloaded(model, tmp_path).scorer(TEST), scores)
+    assert capsys.readouterr().out == ""
+
+
+def test_a_transductive_estimator_compares_equal_parts_of_the_scored_points():
+    from pyod.models.cof import COF
+
+    model = oddspan.fit(
+        TRAIN, "outlier_model", estimator="pyod.COF", threshold="level", max_points=149
+    )
+    points = (TEST - TRAIN.mean(axis=0)) / TRAIN.std(axis=0)
+    expected = [COF().fit(half).decision_scores_ for half in np.split(points, 2)]
+    assert_allclose(model.scorer(TEST), np.concatenate(expected))
+
+
+@pytest.mark.parametrize("estimator", QUICK)
 def test_each_listed_estimator_ranks_an_outlier_high_and_reloads(estimator, tmp_path):
     model = oddspan.fit(TRAIN, "outlier_model", estimator=estimator, explainer=None)
     scores = model.detect(TEST).scores

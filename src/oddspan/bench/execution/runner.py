@@ -57,7 +57,8 @@ def run_plan(
         session = _Session(planner, store, folder, executor, retry_failed, force, note)
         session.run(_record(planner, run_id, machines))
         run = Run(folder)
-        export(run)
+        if kept := export(run):
+            note(f"Tables that oddspan did not write, or that were edited, are kept in {kept}.")
     if len(run.failures) >= len(run.results) > 0 and (run.failures["stage"] == "load").all():
         reason = run.failures["error"].iloc[0].removeprefix("InputError: ")
         raise InputError(f"No job could start. {reason}")

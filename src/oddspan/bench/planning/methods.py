@@ -1,5 +1,6 @@
 """From a plan's choices to the detectors and explainers that enter, with their labels."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,9 +18,10 @@ from oddspan.bench.planning.settings import (
 )
 from oddspan.bench.planning.suites import Suite
 from oddspan.core.component import Component
-from oddspan.core.errors import InputError
+from oddspan.core.errors import InputError, unknown_name
 from oddspan.core.registry import Registry
 from oddspan.detectors import DETECTORS
+from oddspan.detectors.classical import outlier_model, series_model
 from oddspan.explainers import EXPLAINERS, Explainer
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.parts import Parts, build_parts
@@ -118,7 +120,7 @@ class MethodBuilder:
         rules = list(self._candidates(thresholds, THRESHOLDS))
         pipelines = [
             self._pipeline(detector, rule)
-            for detector in self._candidates(map(self._with_imports, detectors), DETECTORS)
+            for detector in self._candidates(map(self._spelt_out, detectors), DETECTORS)
             for rule in rules or [Candidate(OWN_RULE, "", "", {}, {}, 0)]
         ]
         require_distinct("detector", [pipeline.label for pipeline in pipelines])
@@ -152,10 +154,14 @@ class MethodBuilder:
                 title = choice.label or short_name
                 yield Candidate(name, short_name, title, point, choice.settings | point, place)
 
-    def _with_imports(self, choice: Choice) -> Choice:
-        """A folder of score files enters under its own name."""
+    def _spelt_out(self, choice: Choice) -> Choice:
+        """Another library's estimator, or a folder of score files, enters under its own name."""
         if not isinstance(choice.name, str) or choice.name in DETECTORS:
             return choice
+        if adapter := _adapter_of(choice.name):
+            settings = choice.settings | {"estimator": choice.name}
+            label = choice.label or choice.name
+            return choice.model_copy(update={"name": adapter, "label": label, "settings": settings})
         if not (folder := self.folder / Path(choice.name).expanduser()).is_dir():
             if ":" not in choice.name and Path(choice.name).name != choice.name:
                 raise InputError(f"There is no folder of scores {choice.name}.")
@@ -167,7 +173,7 @@ class MethodBuilder:
         return choice.model_copy(update={"name": detector, "label": label})
 
     def _pipeline(self, detector: Candidate, rule: Candidate) -> Pipeline:
-        name = detector.short_name
+        name = detector.title if _adapter_of(detector.title) else detector.short_name
         settings = detector.settings | self.shared.take(name, ["threshold"])
         listed = {f"threshold.{key}": value for key, value in rule.settings.items()}
         published = {}
@@ -180,8 +186,9 @@ class MethodBuilder:
         _refuse_reserved(settings)
 
         changed, of_rule = {}, {}
-        if self.shows_changes and detector.title in DETECTORS:
+        if self.shows_changes and (detector.title in DETECTORS or _adapter_of(detector.title)):
             changed, of_rule = self._changes(detector, settings, published)
+            changed = {k: v for k, v in changed.items() if (k, v) != ("estimator", detector.title)}
         if not rule.title:
             return Pipeline(detector, "", settings, changed | of_rule)
         return Pipeline(detector, rule.label(of_rule), settings, changed)
@@ -230,6 +237,17 @@ def on_normal_data(pipeline: Pipeline, notes: list[str]) -> Pipeline:
         raise InputError(f"{reason}. Give {pipeline.detector_label} the threshold std, mad or iqr.")
     notes.append(f"{reason}, so {pipeline.label} gets iqr.")
     return replace(pipeline, settings=pipeline.settings | {"threshold": "iqr"})
+
+
+def _adapter_of(name: str) -> str | None:
+    """The detector that wraps an estimator such as ``pyod.KNN``."""
+    if not re.fullmatch(r"(aeon|pyod|sklearn)\.\w+", name):
+        return None
+    adapters = dict.fromkeys(outlier_model.ESTIMATORS, "outlier_model")
+    adapters |= dict.fromkeys(series_model.ESTIMATORS, "series_model")
+    if name not in adapters:
+        raise unknown_name("estimator", name, adapters)
+    return adapters[name]
 
 
 def _parts(detector: Any, settings: Mapping[str, Any]) -> Parts:

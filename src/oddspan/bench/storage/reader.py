@@ -3,6 +3,7 @@
 import itertools
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -95,12 +96,14 @@ class Reader:
 
     def marked(self, kind: str, column: str, key: str) -> list[tuple[str, str, Any, int]]:
         """Where one of the ``labels`` or ``figures`` is set: pipeline, dataset, value, signals."""
-        query = (
-            f"SELECT pipeline, dataset, json_extract({column}, '$.{key}') AS value, "
-            f"count(DISTINCT signal) {_SHOWN} WHERE kind = ? AND value NOT IN ('', 0) "
-            "GROUP BY pipeline, dataset, value"
-        )
-        return list(self._read(query, kind))
+        # SQLite's JSON functions refuse the NaN that figures may hold.
+        query = f"SELECT pipeline, dataset, signal, {column} {_SHOWN} WHERE kind = ?"
+        query += f" AND instr({column}, ?) {_IN_ORDER}"
+        signals = defaultdict(set)
+        for pipeline, dataset, signal, record in self._read(query, kind, f'"{key}":'):
+            if value := json.loads(record).get(key):
+                signals[pipeline, dataset, value].add(signal)
+        return [(*names, len(found)) for names, found in signals.items()]
 
     def entry(self, job: str) -> dict[str, Any]:
         """The names of the job whose id begins with ``job``, and the ``session`` that asked."""

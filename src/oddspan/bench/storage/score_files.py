@@ -53,6 +53,8 @@ class ScoreFile:
         if "score" not in found:
             used = [column.name for column in found.values()]
             rest = [name for name in table.columns if name not in used]
+            if len(rest) > 1 and _counts_rows(table[rest[0]]):
+                del rest[0]
             if len(rest) != 1 and "flag" not in found:
                 raise self._error(f"has no column named score among {listed(map(str, table))}")
             found["score"] = table[rest[0]] if len(rest) == 1 else found["flag"]
@@ -176,6 +178,11 @@ def _read_timings(path: Path) -> dict[str, tuple[float, float]]:
     # A quote in front keeps a spreadsheet from running a name.
     names = table["file"].astype(str).str.removeprefix("'")
     return {name: (fit, detect) for name, (fit, detect) in zip(names, seconds, strict=True)}
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """Whether a column is the row numbers that pandas and R write."""
+    return bool((pd.to_numeric(column, errors="coerce").diff()[1:] == 1).all())
 
 
 def _file_name(name: str) -> str:

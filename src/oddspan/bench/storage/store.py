@@ -137,8 +137,8 @@ class Store:
                 )
 
     def _forget(self, column: str, value: str) -> int:
-        earlier = f"FROM results WHERE {column} = ? AND json_extract(figures, '$.run_id') != ?"
-        given = value, self.run_id
+        earlier = f"FROM results WHERE {column} = ? AND NOT instr(figures, ?)"
+        given = value, f'"run_id":"{self.run_id}"'
         self._db.execute(f"DELETE FROM fits WHERE job IN (SELECT job {earlier})", given)
         shown = f"DELETE FROM entries WHERE result IN (SELECT id {earlier})"
         count = self._db.execute(shown, given).rowcount

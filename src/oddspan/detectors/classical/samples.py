@@ -26,6 +26,10 @@ class Samples:
         for batch in batches(len(self._starts), max(256, _BATCH_CELLS // self.features)):
             yield self._points(self._starts[batch])
 
+    def in_equal_parts(self, most: int) -> Iterator[Floats]:
+        """The points in order, in as few parts of up to ``most`` as they fit in."""
+        return map(self._points, np.array_split(self._starts, -(-len(self._starts) // most)))
+
     def draw(self, most: int, rng: np.random.Generator) -> Floats:
         """All the points, or a random ``most`` of them."""
         if len(self._starts) <= most:
@@ -45,6 +49,10 @@ class SampleDetector(Detector):
 
     window: PositiveInt | None = None
 
+    mean_: Floats
+    deviation_: Floats
+    window_: int
+
     @property
     def unsupervised(self) -> bool:
         return True
@@ -61,6 +69,10 @@ class SampleDetector(Detector):
     def score_samples(self, points: Floats) -> Floats:
         """A score for each point of a batch."""
 
+    def batches_of(self, samples: Samples) -> Iterator[Floats]:
+        """The points that are scored together."""
+        return iter(samples)
+
     def fit(self, segments: Sequence[Floats]) -> None:
         self.mean_, self.deviation_ = standard_scaling(segments)
         self.window_ = min(self._wanted_window(), max(map(len, segments)) // 10)
@@ -70,7 +82,8 @@ class SampleDetector(Detector):
         # A segment shorter than the fitted window is mirrored to fill one.
         lacking = max(self.window_ - len(values), 0)
         filled = np.pad(values, [(0, lacking), (0, 0)], mode="reflect") if lacking else values
-        scores = np.concatenate([self.score_samples(points) for points in self._samples([filled])])
+        parts = self.batches_of(self._samples([filled]))
+        scores = np.concatenate([self.score_samples(points) for points in parts])
         return mean_over_windows(scores, self.window_)[: len(values)]
 
     def notes_on(self, rows: int) -> tuple[str, ...]:
