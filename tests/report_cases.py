@@ -77,6 +77,12 @@ def labels_of(page):
     return page.locator(".timeline .annotation-text").all_text_contents()
 
 
+def traces_of(page):
+    """The named lines that the timeline draws, as readings by time. The lowest lane's win."""
+    traces = page.locator(".timeline .plot").evaluate("p => p.data.map((t) => [t.name, t.x, t.y])")
+    return {name: pd.Series(y, x, dtype=float) for name, x, y in traces if name}
+
+
 def fits_the_screen(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 

@@ -8,6 +8,8 @@ import sys
 import pandas as pd
 import pytest
 from examples import server
+from fleets import TIMES, loads, troubled
+from loopback import range_queries, serving
 
 
 @pytest.fixture
@@ -37,6 +39,71 @@ def test_a_saved_model_scores_as_its_training_part_does(command, data, tmp_path)
     command("detect", data, "--model", model, "--scores", tmp_path / "loaded.csv")
     assert pd.read_csv(tmp_path / "loaded.csv")["flag"].sum() == 3
     assert (tmp_path / "trained.csv").read_text() == (tmp_path / "loaded.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ([], 1),
+        (["--direction", "up"], 1),
+        (["--direction", "down"], 0),
+        (["--min-duration", "15min"], 1),
+        (["--min-duration", "4"], 0),
+        (["--min-change", "1000%"], 0),
+        (["--ignore", "Sat 04:00-06:00", "--ignore", "Sun 04:00-06:00"], 0),
+    ],
+)
+@pytest.mark.parametrize("saved", [False, True])
+def test_filters_decide_the_exit_status(command, data, tmp_path, options, status, saved):
+    method = ["--detector", "zscore"]
+    if saved:
+        server(seed=1, spike=False).to_csv(tmp_path / "train.csv", index=False)
+        command("fit", tmp_path / "train.csv", "--out", tmp_path / "model")
+        method = ["--model", tmp_path / "model"]
+    assert command("detect", data, *method, *options, "--fail-on-events").status == status
+
+
+def test_epoch_times_read_as_dates_in_the_table_and_stay_numbers_in_json(command, tmp_path):
+    frame = server()
+    frame["time"] = frame["time"].dt.as_unit("ms").astype("int64")
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    assert "2026-01-10 05:00:00 UTC" in command("detect", tmp_path / "data.csv").out
+    (event,) = json.loads(command("detect", tmp_path / "data.csv", "--format", "json").out)
+    assert event["start"] == pd.Timestamp("2026-01-10 05:00").timestamp() * 1000
+
+
+def test_a_fleets_table_leads_with_its_incidents(command, tmp_path):
+    troubled().to_csv(tmp_path / "hosts.csv", index=False)
+    arguments = ["detect", tmp_path / "hosts.csv", "--group=host", "--peers"]
+    arguments += ["--detector=expecting:ByHour", "--set=width=10"]
+    outputs = ["--report", tmp_path / "fleet.html", "--scores", tmp_path / "scores.csv"]
+    for _ in range(2):
+        lines = command(*arguments, *outputs).out.splitlines()
+        assert "37 of 40 hosts, cpu up" in lines[2]
+        assert [line.split()[0] for line in lines[-2:]] == ["web-5", "web-7"]
+    assert len(lines) < 10
+    header = ["host", "time", "score", "flag", "expected", "lower", "upper"]
+    assert list(pd.read_csv(tmp_path / "scores.csv")) == header
+    assert len(json.loads(command(*arguments, "--format=json").out)) == 39
+    incidents = json.loads(command(*arguments, "--format=json", "--incidents").out)
+    assert [incident["count"] for incident in incidents] == [37, 1, 1]
+
+
+@pytest.mark.parametrize("hosts", [1, 6])
+def test_a_query_needs_no_group_and_titles_the_report(command, tmp_path, hosts):
+    cpu, first = loads(hosts), TIMES[0].timestamp()
+    cpu[0, 500:503] += 100
+    series = [
+        ({"instance": f"web-{n}"}, lambda second, row=row: row[int(second - first) // 300])
+        for n, row in enumerate(cpu)
+    ]
+    period = ["--since", f"{TIMES[0].isoformat()}Z", "--until", f"{TIMES[-1].isoformat()}Z"]
+    with serving(range_queries(series)) as prometheus:
+        source = ["--prometheus", prometheus.url, "--query", "node_load5", "--step", "5m", *period]
+        ran = command("detect", *source, "--detector=zscore", "--report", tmp_path / "a.html")
+    assert "2026-03-03 17:40:00 UTC" in ran.out
+    assert ("web-0" in ran.out) == (hosts > 1)
+    assert "<title>node_load5: 1 " in (tmp_path / "a.html").read_text(encoding="utf-8")
 
 
 def test_no_output_replaces_an_input(command, data):
@@ -115,6 +182,14 @@ def test_a_bad_file_gets_one_message(command, tmp_path, monkeypatch, content, ar
         (["--encoding", "hex"], "not a known encoding"),
         (["--scores", "scores.parquet"], "writes CSV"),
         (["--scores", "."], "is a folder"),
+        (["--direction", "sideways"], "direction"),
+        (["--min-duration", "long"], "10min"),
+        (["--min-change", "much"], "20%"),
+        (["--ignore", "Someday"], "Sun 02:00-03:00"),
+        (["--peers"], "--group"),
+        (["--incidents"], "--group"),
+        (["--group", "host", "--report", "a.png"], ".html"),
+        (["--query", "up"], "--prometheus"),
         (["--model", "absent"], "no file absent"),
         (["--train", "absent.csv"], "absent.csv"),
     ],

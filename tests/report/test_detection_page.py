@@ -2,9 +2,17 @@ import dataclasses
 
 import numpy as np
 import pandas as pd
-from report_cases import AWKWARD_NAMES, fits_the_screen, labels_of, made_result, noise, view_of
+from expecting import ByHour, hourly_steps
+from report_cases import AWKWARD_NAMES, fits_the_screen, labels_of, made_result, noise, traces_of, view_of
+
+import oddspan
 
 EVENTS = [(300, 303, 1, 9), (900, 960, 7, 30), (1500, 1501, 2, -12)]
+CUT_TEXTS = """[...document.querySelectorAll(".plot text, h1, h2, td, dd, button")].filter((each) => {
+  const frame = each.closest(".plot, .card, body").getBoundingClientRect();
+  const box = each.getBoundingClientRect();
+  return box.width && (box.left < frame.left - 1 || box.right > frame.right + 1);
+}).map((each) => each.textContent)"""
 
 
 def hourly_report(tmp_path):
@@ -115,3 +123,69 @@ def test_a_thinned_series_shows_each_spike_and_breaks_at_gaps(visit, tmp_path):
     zoom = {"xaxis.range[0]": 1000, "xaxis.range[1]": 1200}
     page.locator(".plot").evaluate("(plot, zoom) => void Plotly.relayout(plot, zoom)", zoom)
     assert labels_of(page)[0] == "channel 0  (thinned)"
+
+
+def test_the_expectation_the_source_and_the_zone(visit, tmp_path):
+    frame = hourly_steps(days=5)
+    frame.iloc[500:520] += 20
+    frame.set_axis(frame.index.as_unit("s").asi8).rename_axis("ts").to_csv(tmp_path / "db-1.csv")
+    result = oddspan.detect(tmp_path / "db-1.csv", detector=ByHour)
+    pattern = pd.Series(np.linspace(40, 45, 20), result.series.times[500:520], name="cpu")
+    result = dataclasses.replace(result, patterns={result.events["id"].item(): pattern})
+    page = visit(result.to_html(tmp_path / "report.html"))
+    assert page.title().startswith("db-1.csv: 1 event")
+    assert "2026-03-06 23:55 UTC" in page.inner_text(".facts")
+
+    page.click("#event-1")
+    assert page.inner_text("#subject") == "Event 1: 2026-03-03 17:40 to 19:15"
+    lines, start = traces_of(page), "2026-03-03T17:40:00.000"
+    band = [result.upper["cpu"].iloc[500], result.lower["cpu"].iloc[500]]
+    np.testing.assert_allclose(lines["normal range"][start], band, 1e-6)
+    np.testing.assert_allclose(lines["expected"][start], np.mean(band), 1e-6)
+    np.testing.assert_allclose(lines["pattern"].dropna(), pattern, 1e-6)
+    with page.expect_download() as saved:
+        page.click("[data-save=svg]")
+    assert "db-1.csv" in saved.value.path().read_text()
+
+    figure = result.plot()
+    assert figure.get_suptitle().startswith("db-1.csv")
+    assert figure.axes[-1].get_xlabel() == "UTC"
+    keys = {text.get_text() for text in figure.legends[0].texts}
+    assert keys == {"expected", "normal range", "expected pattern", "threshold"}
+
+
+def test_the_address_and_the_keyboard(visit, tmp_path):
+    page = visit(hourly_report(tmp_path))
+    page.click("#event-2")
+    page.reload()
+    assert page.url.endswith("#2")
+    assert page.inner_text("#subject").startswith("Event 2")
+
+    before = labels_of(page)
+    page.focus("#channel")
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "Enter"):
+        assert labels_of(page) == before
+        page.keyboard.press(key)
+    assert set(labels_of(page)) - set(before) == {"channel 2"}
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert labels_of(page) == before
+
+    page.evaluate("location.hash = 3")
+    page.wait_for_selector("#subject:has-text('Event 3')")
+    page.click("#whole")
+    assert "#" not in page.url
+
+
+def test_on_a_phone_the_arrows_stay_and_nothing_is_cut(visit, tmp_path):
+    times = pd.date_range("2026-01-01", periods=2000, freq="h", tz="America/Argentina/Buenos_Aires")
+    names = [f"node_{column}_" + "network_receive_bytes_" * 3 for column in range(9)]
+    result = made_result(noise(2000, 9) + 1e9, EVENTS, times, names, "rate(x[5m])" * 20)
+    page = visit(result.to_html(tmp_path / "report.html"), phone=True)
+    page.tap("#next")
+    place = page.locator("#next").bounding_box()
+    for button in ("#next", "#next", "#whole", "#previous"):
+        page.tap(button)
+        assert page.locator("#next").bounding_box() == place
+        assert fits_the_screen(page)
+        assert page.evaluate(CUT_TEXTS) == []

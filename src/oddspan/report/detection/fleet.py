@@ -55,6 +55,7 @@ def write_fleet(fleet: GroupDetection[Detection], path: str | os.PathLike[str]) 
     context = {
         "fleet": fleet,
         "headline": _headline(fleet),
+        "troubled": fleet.events.iloc[:, 0].nunique(),
         "period": written(period, times),
         "zone": zone_of(times),
         "incidents": _incident_rows(incidents, times),

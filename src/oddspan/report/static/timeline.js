@@ -41,7 +41,7 @@ const scoreLane = ({ scores, threshold }) => ({
  * A scene has an `axis`, `spans` and their `shade`, `pins` ({label, x, chosen}) and `lanes`, and may
  * be `thinned` and have lines of `title` for saved pictures. A lane has a `name`, a `remark`, and
  * either `ribbon` spans or a `curve`. A curve may have a `threshold` curve, a `band` or else a fixed
- * `normal` range, an expected `pattern`, and `odd` spans to stress.
+ * `normal` range, expected `patterns`, and `odd` spans to stress.
  */
 class Timeline {
   constructor(root, onPin) {
@@ -178,7 +178,10 @@ class Timeline {
     }
 
     const threshold = lane.threshold ? inView(lane.threshold, []) : [];
-    const pattern = lane.pattern ? inView(lane.pattern, this.scene.axis.gaps) : [];
+    const pattern = (lane.patterns ?? [])
+      .map((curve) => inView(curve, this.scene.axis.gaps))
+      .filter((some) => some[0][0] <= this.view[1] && some.at(-1)[0] >= this.view[0])
+      .flatMap((some) => [...some, [some.at(-1)[0], null]]);
     const { expected = [], outline = [] } = lane.band
       ? bandInView(lane.band, this.view, this.pixels, this.scene.axis.gaps)
       : {};

@@ -1,11 +1,22 @@
 // The map of a fleet: a row for each series with events, and a mark for each event.
 
-const MAP_HEIGHT = 340;
+const [MAP_HEIGHT, LABEL_PIXELS] = [350, 13];
+const [MAP_ROWS, ROOMY_ROWS] = [18, 10];
 const DIRECTIONS = [
   { name: "up", colour: "odd", symbol: "triangle-up" },
   { name: "down", colour: "line", symbol: "triangle-down" },
   { name: "other", colour: "ink", symbol: "diamond" },
 ];
+
+/** The middle and height of each row. If there are too many, those after the first share the rest. */
+function mapRows(count) {
+  const squeezed = Math.min(1, (MAP_ROWS - ROOMY_ROWS) / Math.max(count - ROOMY_ROWS, 1));
+  return Array.from({ length: count }, (_, row) =>
+    row < ROOMY_ROWS
+      ? { y: row + 0.5, height: 1 }
+      : { y: ROOMY_ROWS + (row - ROOMY_ROWS + 0.5) * squeezed, height: squeezed },
+  );
+}
 
 /** A mark has the rank of its `series`, its `number` there, an `incident`, a `direction` and edges. */
 class FleetMap {
@@ -35,26 +46,28 @@ class FleetMap {
     const ranks = [...new Set(this.marks.map((mark) => mark.series))].sort((a, b) => a - b);
     if (ranks.length !== this.count) this.rows = undefined;
     this.count = ranks.length;
-    const rowOf = new Map(ranks.map((rank, row) => [rank, row]));
     const margin = { l: Math.min(120, this.plot.clientWidth / 4), r: 10, t: 4, b: 58 };
-    const height = MAP_HEIGHT - margin.t - margin.b;
     const pixels = this.plot.clientWidth - margin.l - margin.r;
-    const pad = Math.max(0.5, ranks.length / 60);
-    const rows = this.rows ?? [Math.max(ranks.length, 6) - 1 + pad, -pad];
-    const rowHeight = height / (rows[0] - rows[1]);
-    const every = Math.ceil(18 / rowHeight);
-    const labelled = [...ranks.keys()].filter((row) => row % every === 0);
+    const rows = this.rows ?? [MAP_ROWS + 0.2, -0.2];
+    const scale = (MAP_HEIGHT - margin.t - margin.b) / (rows[0] - rows[1]);
+    const rowOf = new Map(mapRows(ranks.length).map((row, place) => [ranks[place], row]));
+    const named = ranks.filter((rank) => rowOf.get(rank).height * scale >= LABEL_PIXELS);
+    const labels = named.map((rank) => [rowOf.get(rank).y, fitted(this.names[rank], margin.l - 8)]);
+    if (named.length < ranks.length) {
+      const middle = (Math.max(rows[1], ROOMY_ROWS) + Math.min(rows[0], MAP_ROWS)) / 2;
+      labels.push([middle, `${(ranks.length - named.length).toLocaleString("en")} more`]);
+    }
 
     const traces = [false, true].flatMap((stressed) =>
       DIRECTIONS.flatMap((direction, code) => {
         const own = this.marks.filter((m) => m.direction === code && this.stressed(m) === stressed);
-        const some = own.length ? this.traces(own, direction, rowOf, rowHeight, pixels) : [];
+        const some = own.length ? this.traces(own, direction, rowOf, scale, pixels) : [];
         return some.map((trace) => ({ ...trace, opacity: stressed ? 1 : 0.25 }));
       }),
     );
     const row = rowOf.get(this.current);
-    const reach = Math.max(0.5, 3 / rowHeight);
-    const stripe = { type: "rect", xref: "paper", x0: 0, x1: 1, y0: row - reach, y1: row + reach };
+    const reach = row && Math.max(row.height / 2, 3 / scale);
+    const stripe = row && { y0: row.y - reach, y1: row.y + reach, fillcolor: colour("truth") };
     const layout = plotLayout(this.plot, {
       height: MAP_HEIGHT,
       margin,
@@ -63,11 +76,11 @@ class FleetMap {
       yaxis: plotAxis({
         range: rows,
         showgrid: false,
-        tickvals: labelled,
-        ticktext: labelled.map((row) => plain(fitted(this.names[ranks[row]], margin.l - 8))),
+        tickvals: labels.map(([y]) => y),
+        ticktext: labels.map(([, text]) => plain(text)),
         ticklabelstandoff: 4,
       }),
-      shapes: row >= 0 ? [{ ...stripe, fillcolor: colour("truth"), line: { width: 0 } }] : [],
+      shapes: row ? [{ ...stripe, xref: "paper", x0: 0, x1: 1, line: { width: 0 } }] : [],
     });
     const fresh = !this.plot.on;
     Plotly.react(this.plot, traces, layout, PLOT_CONFIG);
@@ -75,7 +88,7 @@ class FleetMap {
   }
 
   /** One line for all marks, since Plotly slows down with many shapes, and signs if they fit. */
-  traces(marks, direction, rowOf, rowHeight, pixels) {
+  traces(marks, direction, rowOf, scale, pixels) {
     const pixel = (this.view[1] - this.view[0]) / pixels;
     const points = marks.flatMap((mark) => {
       const pad = Math.max(4 * pixel - (mark.end - mark.start), 0) / 2;
@@ -89,20 +102,21 @@ class FleetMap {
     const line = {
       mode: "lines",
       x: points.map(({ x, mark }) => (mark ? toPlot(this.axis, x) : null)),
-      y: points.map(({ mark }) => (mark ? rowOf.get(mark.series) : null)),
+      y: points.map(({ mark }) => (mark ? rowOf.get(mark.series).y : null)),
       customdata: points.map(({ mark }) => mark?.place),
       text: points.map(({ mark }) => mark && plain(this.names[mark.series])),
       hovertemplate: `%{text}: ${direction.name}<extra></extra>`,
-      line: { color, width: Math.max(3, Math.min(6, rowHeight * 0.8)) },
+      line: { color, width: 4 },
     };
+    const roomy = marks.filter((mark) => rowOf.get(mark.series).height * scale >= LABEL_PIXELS);
     const signs = {
       mode: "markers",
-      x: marks.map((mark) => toPlot(this.axis, (mark.start + mark.end) / 2)),
-      y: marks.map((mark) => rowOf.get(mark.series)),
-      marker: { color, symbol: direction.symbol, size: 13 },
+      x: roomy.map((mark) => toPlot(this.axis, (mark.start + mark.end) / 2)),
+      y: roomy.map((mark) => rowOf.get(mark.series).y),
+      marker: { color, symbol: direction.symbol, size: 12 },
       hoverinfo: "skip",
     };
-    return rowHeight >= 10 && marks.length <= 500 ? [line, signs] : [line];
+    return roomy.length && roomy.length <= 500 ? [line, signs] : [line];
   }
 
   listen() {

@@ -129,13 +129,14 @@ class SeriesView {
     const blames = (event) => event.lanes.some(([named, blamed]) => named === column && blamed);
     const odd = events.filter(blames).map((event) => event.span);
     const [, , low, high, written] = this.chosen?.lanes.find(([named]) => named === column) ?? [];
-    const pattern = this.chosen?.pattern;
+    const compared = (this.chosen ? [this.chosen] : events).filter((e) => e.pattern?.column === column);
     return {
       name: names[column],
       curve: curves[column],
       band: bands[column],
       odd: odd.sort((a, b) => a[0] - b[0]),
-      ...(pattern?.column === column && { pattern }),
+      compared,
+      patterns: compared.map((event) => event.pattern),
       ...(written && !bands[column] && { normal: [low, high], remark: `normal: ${written}` }),
     };
   }
@@ -152,11 +153,13 @@ class SeriesView {
     }));
     const lanes = [...[...columns].map((column) => this.lane(column)), scoreLane(series)];
     const any = (part) => lanes.some((lane) => lane[part]);
+    const kinds = lanes.flatMap((lane) => lane.compared ?? []).map((event) => event.kind);
     const keys = {
       event: series.events.length,
       expected: any("band"),
       band: any("band") || any("normal"),
-      [chosen?.kind === "peer" ? "peers" : "pattern"]: any("pattern"),
+      peers: kinds.includes("peer"),
+      pattern: kinds.some((kind) => kind !== "peer"),
     };
     for (const key of findAll("[data-key]")) key.hidden = !keys[key.dataset.key];
     const { axis, thinned, source } = series;
