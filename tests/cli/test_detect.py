@@ -55,7 +55,7 @@ def test_a_saved_model_scores_as_its_training_part_does(command, data, tmp_path)
 )
 @pytest.mark.parametrize("saved", [False, True])
 def test_filters_decide_the_exit_status(command, data, tmp_path, options, status, saved):
-    method = ["--detector", "zscore"]
+    method = []
     if saved:
         server(seed=1, spike=False).to_csv(tmp_path / "train.csv", index=False)
         command("fit", tmp_path / "train.csv", "--out", tmp_path / "model")

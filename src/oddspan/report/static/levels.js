@@ -28,3 +28,10 @@ function tickStep([low, high], height) {
   const steps = [10, 5, 2.5, 2, 1, 0.5, 0.25, 0.2].map((factor) => factor * power);
   return steps.find((step) => Math.floor(high / step) - Math.ceil(low / step) + 1 >= wanted);
 }
+
+/** About how wide the labels of such ticks are. */
+function tickPixels([low, high], step) {
+  const size = Math.max(Math.abs(low), Math.abs(high));
+  const digits = Math.ceil(Math.log10(size / step)) + (size < 1 ? Math.min(-Math.log10(size), 4) : 0);
+  return 8 * (digits + 3) + 4;
+}

@@ -30,6 +30,30 @@ const timeAxis = (axis, view, pixels) =>
     exponentformat: "none",
   });
 
+const ruler = document.createElement("canvas").getContext("2d");
+
+/** A lane's name, shortened until it fits the plot. Its remark goes if it would leave too little. */
+function laneTitle({ name, remark, y }, { width, margin, font }) {
+  ruler.font = `bold ${font.size}px ${font.family}`;
+  const pixels = (text) => ruler.measureText(text).width;
+  const room = width - margin.l - margin.r;
+  if (pixels(remark) + Math.min(pixels(name), 60) > room) remark = "";
+  let shown = name;
+  for (let most = room; most > 0 && pixels(shown + remark) > room; most -= 15) {
+    shown = fitted(name, most);
+  }
+  return {
+    text: `<b><span style="color:${colour("ink")}">${plain(shown)}</span></b>${plain(remark)}`,
+    xref: "paper",
+    x: 0,
+    xanchor: "left",
+    yref: "paper",
+    y,
+    yanchor: "bottom",
+    showarrow: false,
+  };
+}
+
 const scoreLane = ({ scores, threshold }) => ({
   name: "score",
   curve: scores,
@@ -134,11 +158,14 @@ class Timeline {
       annotations: this.pins(pins),
     });
     let used = top;
+    const titles = [];
     const traces = lanes.flatMap((lane, i) => {
       used += TITLE_HEIGHT + heights[i];
       const domain = [Math.max(1 - used / total, 0), 1 - (used - heights[i]) / total];
-      return this.addLane(layout, lane, i ? `${i + 1}` : "", domain, heights[i]);
+      return this.addLane(layout, titles, lane, i ? `${i + 1}` : "", domain, heights[i]);
     });
+
+    layout.annotations.push(...titles.map((title) => laneTitle(title, layout)));
 
     const fresh = !this.plot.on;
     Plotly.react(this.plot, traces, layout, PLOT_CONFIG);
@@ -154,23 +181,12 @@ class Timeline {
     this.plot.on("plotly_clickannotation", ({ annotation }) => this.onPin(annotation.text));
   }
 
-  /** Adds a lane's axis, title and shapes to the layout, and gives its traces. */
-  addLane(layout, lane, id, domain, height) {
+  /** Adds a lane's axis and shapes to the layout and its title to `titles`, and gives its traces. */
+  addLane(layout, titles, lane, id, domain, height) {
     const inView = (curve, gaps) => pointsInView(curve, this.view, this.pixels, gaps);
     const points = lane.curve && inView(lane.curve, this.scene.axis.gaps);
     const remarks = [lane.remark, points && this.lacksRows(points) && "(thinned)"].filter(Boolean);
-    const remark = remarks.map((text) => `  ${plain(text)}`).join("");
-    const name = plain(fitted(lane.name, Math.max(this.pixels - 6 * remark.length, 130)));
-    layout.annotations.push({
-      text: `<b><span style="color:${colour("ink")}">${name}</span></b>${remark}`,
-      xref: "paper",
-      x: 0,
-      xanchor: "left",
-      yref: "paper",
-      y: domain[1],
-      yanchor: "bottom",
-      showarrow: false,
-    });
+    titles.push({ name: lane.name, remark: remarks.map((text) => `  ${text}`).join(""), y: domain[1] });
     if (lane.ribbon) {
       layout.shapes.push(this.boxes([this.view], domain, colour("grid")));
       layout.shapes.push(this.boxes(lane.ribbon, domain, colour(lane.colour)));
@@ -189,13 +205,15 @@ class Timeline {
       ...threshold.map(([, y]) => y),
       ...(lane.normal ?? []),
     ]);
+    const dtick = tickStep(range, height);
+    layout.margin.l = Math.max(layout.margin.l, tickPixels(range, dtick));
     layout[`yaxis${id}`] = plotAxis({
       domain,
       range,
       fixedrange: true,
       automargin: true,
       showline: false,
-      dtick: tickStep(range, height),
+      dtick,
       hoverformat: `,.${digitsFor(range)}~g`,
       ticklabelstandoff: 4,
     });
