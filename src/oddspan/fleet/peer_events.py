@@ -107,7 +107,9 @@ def _with_departures(
         first, last = ticks_of(times[[0, -1]]).tolist()
         channel = series.channels[cause.column]
         key = event_id(name, series.channels, first, f"peer {channel} {cause.direction}")
-        why = model.parts.explainer and _explained(series.channels, together, Moments.of(times))
+        why = None
+        if model.parts.explainer is not None:
+            why = _explained(series.channels, together, Moments.of(times))
         events.append(Event.of(first, last, departure.score * scale, why, key, cause))
         patterns[key] = pd.Series(departure.expected, index=times, name=channel)
         rows = rows[~filters.ignored(times)]
@@ -175,7 +177,8 @@ def _means(cause: Cause) -> tuple[float, float]:
 def _explained(
     names: tuple[str, ...], together: list[tuple[Departure, Cause]], moments: Moments
 ) -> Explanation:
-    weights, phrases = np.zeros(len(names)), []
+    weights = np.zeros(len(names))
+    phrases: list[str] = []
     for departure, cause in together:
         weights[cause.column] = departure.score
         name, span = channel_name(names[cause.column]), "" if phrases else f" {moments.span()}"

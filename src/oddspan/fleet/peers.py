@@ -64,6 +64,9 @@ class Member(NamedTuple):
     flagged: Bools
     """The rows in the series' own events."""
 
+    def take(self, rows: Bools) -> "Member":
+        return Member(self.slots[rows], self.readings[rows], self.flagged[rows])
+
 
 class Departure(NamedTuple):
     """The rows from ``start`` up to ``stop`` in which a member is unlike its peers."""
@@ -91,11 +94,11 @@ def compare(members: Sequence[Member], sensitivity: float = 1.0) -> Comparison:
     present = _count(members, [~np.isnan(member.readings) for member in members], slots)
     crowded = _crowded(_count(members, [each.flagged for each in members], slots), present)
     usable = (present >= FEWEST_SERIES) & ~crowded
-    rows = [np.flatnonzero(usable[each.slots] & ~np.isnan(each.readings)) for each in members]
-    numbers = [number for number, kept in enumerate(rows) if len(kept) >= FEWEST_ROWS]
+    rows = [usable[each.slots] & ~np.isnan(each.readings) for each in members]
+    numbers = [number for number, kept in enumerate(rows) if kept.sum() >= FEWEST_ROWS]
     if len(numbers) < FEWEST_SERIES:
         return Comparison([], [])
-    compared = [Member(*(part[rows[n]] for part in members[n])) for n in numbers]
+    compared = [members[number].take(rows[number]) for number in numbers]
 
     # The median of hosts of all sizes follows one or two of them. At one size, it follows all.
     centre = _medians(compared, [member.readings for member in compared], slots)
@@ -108,7 +111,7 @@ def compare(members: Sequence[Member], sensitivity: float = 1.0) -> Comparison:
     found = []
     stretches = _stretches(compared, profiles, centre, sensitivity)
     for number, start, stop, score, margin, place in stretches:
-        member, own = members[numbers[number]], rows[numbers[number]]
+        member, own = members[numbers[number]], np.flatnonzero(rows[numbers[number]])
         first, last = int(own[start]), int(own[stop - 1]) + 1
         expected = (place or _Place()).expected(centre[member.slots[first:last]])
         expected = pd.Series(expected).interpolate().to_numpy()

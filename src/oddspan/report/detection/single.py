@@ -3,7 +3,7 @@
 import base64
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def write_result(result: Detection, path: str | os.PathLike[str]) -> Path:
     """Write the interactive page."""
     ordered = OrderedResult(result)
     view = View(ordered, _TEXT_BYTES)
-    context = {"ordered": ordered, "result": result, "table": view.table, "data": view.data}
+    context: dict[str, Any] = {"ordered": ordered, "result": result, "table": view.table, "data": view.data}
     view.add_curves(spare_bytes(_PAGE, **context))
     return write_page(path, _PAGE, **context)
 
