@@ -65,6 +65,30 @@ def test_a_wide_incident_is_no_peer_event_and_hides_none(share, sizes):
     assert events[["host", "start"]].to_numpy().tolist() == [["web-59", TIMES[700]]]
 
 
+@pytest.mark.parametrize("sizes", ["alike", "uniform"])
+@pytest.mark.parametrize("incident", [lambda cpu: cpu + 60, lambda cpu: cpu * 2.5])
+def test_a_host_that_a_wide_incident_hits_far_harder(sizes, incident):
+    cpu = loads(sizes=SIZES[sizes](np.random.default_rng(1), 60))
+    cpu[2:, 300:340] = incident(cpu[2:, 300:340])
+    assert peer_events(table_of(cpu), width=20).empty
+    cpu[9, 300:340] *= 4
+    (event,) = peer_events(table_of(cpu), width=20).itertuples()
+    assert (event.host, event.start, event.end) == ("web-9", TIMES[300], TIMES[339])
+
+
+def test_a_fleet_that_left_its_training_data_behind_still_has_peers():
+    cpu = 2 * loads()
+    cpu[1] *= 1.7
+    events = peer_events(table_of(cpu), train=table_of(loads()), width=5)
+    assert events["host"].tolist() == ["web-1"]
+
+
+def test_a_standing_event_keeps_its_id_as_the_window_slides():
+    table = troubled()
+    early, late = (peer_events(table[table["time"].isin(TIMES[n : n + 500])]) for n in (0, 50))
+    assert early["id"].item() == late["id"].item()
+
+
 def test_a_host_that_ignores_the_load():
     cpu = loads()
     cpu[4] = 80 - cpu[4]

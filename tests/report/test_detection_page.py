@@ -3,12 +3,20 @@ import dataclasses
 import numpy as np
 import pandas as pd
 from expecting import ByHour, hourly_steps
-from report_cases import AWKWARD_NAMES, fits_the_screen, labels_of, made_result, noise, traces_of, view_of
+from report_cases import (
+    AWKWARD_NAMES,
+    fits_the_screen,
+    labels_of,
+    made_result,
+    noise,
+    traces_of,
+    view_of,
+)
 
 import oddspan
 
 EVENTS = [(300, 303, 1, 9), (900, 960, 7, 30), (1500, 1501, 2, -12)]
-CUT_TEXTS = """[...document.querySelectorAll(".plot text, h1, h2, td, dd, button")].filter((each) => {
+CUT_TEXTS = """findAll(".plot text, h1, h2, td, dd, button").filter((each) => {
   const frame = each.closest(".plot, .card, body").getBoundingClientRect();
   const box = each.getBoundingClientRect();
   return box.width && (box.left < frame.left - 1 || box.right > frame.right + 1);

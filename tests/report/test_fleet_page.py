@@ -89,7 +89,9 @@ def test_a_fleet_without_events(visit, tmp_path):
 
 
 @pytest.mark.parametrize(("spare", "all_drawn"), [(250_000, True), (80_000, False)])
-def test_a_page_keeps_to_its_size_and_loses_no_spike(report, tmp_path, monkeypatch, spare, all_drawn):
+def test_a_page_keeps_to_its_size_and_loses_no_spike(
+    report, tmp_path, monkeypatch, spare, all_drawn
+):
     views = len(str(page_data(report)["views"]))
     most = report.stat().st_size - views + spare
     monkeypatch.setattr("oddspan.report.detection.fleet.MOST_BYTES", most)

@@ -12,7 +12,7 @@ from oddspan.core.ticks import ticks_of
 from oddspan.core.types import Ints
 from oddspan.detectors.evidence import Band
 from oddspan.events.filters import Filters
-from oddspan.events.table import Event, event_id, event_table
+from oddspan.events.table import Event, event_table, run_id
 from oddspan.explainers import Explanation
 from oddspan.explainers.causes import Cause, cause_of
 from oddspan.explainers.moments import Moments
@@ -81,7 +81,8 @@ def _timelines(times: Sequence[pd.Index]) -> list[Timeline]:
         ordered = (ticks[1:] >= ticks[:-1]).all()
         orders.append(slice(None) if ordered else np.argsort(ticks, kind="stable"))
         steps.append(np.rint((ticks[orders[-1]] - origin) / step))
-    slots = np.split(pd.factorize(np.concatenate(steps))[0], np.cumsum([len(s) for s in steps]))
+    codes, _ = pd.factorize(np.concatenate(steps), sort=True)
+    slots = np.split(codes.astype(np.int32), np.cumsum([len(own) for own in steps]))
     timelines = dict(zip(distinct, map(Timeline, orders, slots), strict=True))
     return [timelines[id(index)] for index in times]
 
@@ -99,14 +100,21 @@ def _with_departures(
     # A peer score opens an event at 1, and the detector's at its threshold.
     lines = result.threshold[result.threshold > 0]
     scale = float(np.median(lines)) if len(lines) else 1.0
-    events = []
+    ticks, events = ticks_of(series.times)[order], []
     for together in _together(_wanted(result, order, found, filters)):
         departure, cause = together[0]
         rows = order[departure.start : departure.stop]
         times = series.times[rows]
-        first, last = ticks_of(times[[0, -1]]).tolist()
+        first, last = ticks[[departure.start, departure.stop - 1]].tolist()
         channel = series.channels[cause.column]
-        key = event_id(name, series.channels, first, f"peer {channel} {cause.direction}")
+        key = run_id(
+            name,
+            series.channels,
+            ticks,
+            departure.start,
+            departure.stop,
+            f"peer {channel} {cause.direction}",
+        )
         why = None
         if model.parts.explainer is not None:
             why = _explained(series.channels, together, Moments.of(times))

@@ -28,7 +28,12 @@ def write_result(result: Detection, path: str | os.PathLike[str]) -> Path:
     """Write the interactive page."""
     ordered = OrderedResult(result)
     view = View(ordered, _TEXT_BYTES)
-    context: dict[str, Any] = {"ordered": ordered, "result": result, "table": view.table, "data": view.data}
+    context: dict[str, Any] = {
+        "ordered": ordered,
+        "result": result,
+        "table": view.table,
+        "data": view.data,
+    }
     view.add_curves(spare_bytes(_PAGE, **context))
     return write_page(path, _PAGE, **context)
 
