@@ -84,7 +84,7 @@ def test_a_fleet_that_left_its_training_data_behind_still_has_peers():
 
 
 def test_a_standing_event_keeps_its_id_as_the_window_slides():
-    table = troubled()
+    table = table_of(loads() * np.where(np.arange(40) == 7, 1.7, 1)[:, None])
     early, late = (peer_events(table[table["time"].isin(TIMES[n : n + 500])]) for n in (0, 50))
     assert early["id"].item() == late["id"].item()
 

@@ -20,7 +20,13 @@ import pandas as pd
 
 from oddspan.core.events import flags_of, spans_of
 from oddspan.core.types import Bools, Floats, Ints
-from oddspan.fleet.limits import FEWEST_SERIES, outlier_limit, outlier_limits, peak_limits
+from oddspan.fleet.limits import (
+    FEWEST_SERIES,
+    changed_apart,
+    outlier_limit,
+    outlier_limits,
+    peak_limits,
+)
 from oddspan.fleet.places import (
     FEWEST_ROWS,
     LEAST_CHANGE,
@@ -142,10 +148,7 @@ def _in_incident(
     span: Ints,
     sensitivity: float,
 ) -> Iterator[tuple[int, _Stretch]]:
-    """The members that a wide incident hits quite differently from the others. Spared ones pass.
-
-    An incident may add to each series or multiply it, so a member must stand clear either way.
-    """
+    """The members that a wide incident hits quite differently from the others. Spared ones pass."""
     if span[1] - span[0] < FEWEST_ROWS:
         return
     hit = {}
@@ -160,10 +163,7 @@ def _in_incident(
     levels, expected = np.array([means for _, *means in hit.values()]).T
     typical = middle_mean(centre[~np.isnan(centre)])
     usual = np.array([profiles[number].place.expected(np.array(typical)) for number in hit])
-    clear = np.ones(len(hit), dtype=bool)
-    for changes in [levels - usual] + ([levels / usual] if usual.min() > 0 else []):
-        lowest, highest = outlier_limits(changes)
-        clear &= (changes < lowest) | (changes > highest)
+    clear = changed_apart(usual, levels)
     for (number, (known, level, _)), stands, wanted in zip(
         hit.items(), clear, expected, strict=True
     ):
