@@ -35,6 +35,8 @@ TIMES = pd.date_range("2026-01-01", periods=4, freq="h")
     [
         ("1\n1\n5\n2\n", None),
         ("# anomaly scores\n1.0e+00\n1.0e+00\n5.0e+00\n2.0e+00\n", None),
+        ("nan\n1\n5\n2\n", None),
+        ('score\n""\n1\n5\n2\n', None),
         (",0\n0,1\n1,1\n2,5\n3,2\n", None),
         ("Score,label\nNaN,0\n1,1\n5,0\n2,0\n", None),
         ("score;flag\n1,0;0\n1,0;0\n5,0;1\n2,0;0\n", [0, 0, 1, 0]),
@@ -53,12 +55,12 @@ def test_score_files_as_programs_write_them(tmp_path, text, flags):
     assert (found if found is None else found.tolist()) == flags
 
 
-def test_an_infinite_score_stays_the_highest(tmp_path):
-    np.save(tmp_path / "s.npy", [np.nan, -np.inf, np.inf, 2, 1])
-    (tmp_path / "s.csv").write_text("score\nnan\n-inf\ninf\n2\n1\n")
+def test_a_missing_score_is_the_lowest_and_an_infinite_one_the_highest(tmp_path):
+    np.save(tmp_path / "s.npy", [np.nan, -np.inf, np.inf, 2, 1, np.nan])
+    (tmp_path / "s.csv").write_text("score\nnan\n-inf\ninf\n2\n1\nnan\n")
     for name in "s.npy", "s.csv":
-        scores, _ = ScoreFile(tmp_path / name).read(pd.RangeIndex(5))
-        assert pd.Series(scores).rank(method="dense").tolist() == [1, 1, 3, 2, 1]
+        scores, _ = ScoreFile(tmp_path / name).read(pd.RangeIndex(6))
+        assert pd.Series(scores).rank(method="dense").tolist() == [1, 1, 3, 2, 1, 1]
 
 
 @pytest.mark.parametrize(

@@ -45,9 +45,6 @@ class Measurement:
     preview: bytes | None = None
 
 
-Measured = Measurement
-
-
 @dataclass
 class Outcome:
     """What comes back from a job: results by their hash, and previews by their data's."""
@@ -70,10 +67,6 @@ class Job(ABC):
     seed: int
     entries: tuple[Entry, ...]
     method: Method = field(default=Method(), kw_only=True)
-
-    @property
-    def case(self) -> SignalGroup:
-        return self.group
 
     @abstractmethod
     def run(self, watch: Stopwatch) -> Outcome:

@@ -98,9 +98,6 @@ class Preview:
         return pd.Index(ticks, self._time_type)
 
 
-Picture = Preview
-
-
 def pack_signal(signal: Signal) -> bytes:
     """The signal's part of a preview."""
     series, truth = signal.test.in_time_order(), signal.truth

@@ -76,8 +76,6 @@ class Reader:
                 found = connection.execute(f"{query} WHERE id = ? LIMIT 1", [job]).fetchone()
                 yield Preview(*found) if found else None
 
-    pictures = previews
-
     def scores(self, job: str) -> pd.DataFrame:
         """The ``score`` and ``label`` of each row, in time order."""
         signal, stored = self._fit(job)

@@ -42,7 +42,7 @@ class ScoreFile:
 
     def read(self, times: pd.Index) -> tuple[Floats, Bools | None]:
         """A finite score for each row of a signal, and a flag if the file has flags."""
-        table = self._table()
+        table = self._table(len(times))
         names = {str(name).strip().lower(): name for name in table.columns}
         found = {
             role: table[names[name]]
@@ -64,12 +64,12 @@ class ScoreFile:
         flags = self._flags(found["flag"])[rows] if "flag" in found else None
         return self._scores(found["score"])[rows], flags
 
-    def _table(self) -> pd.DataFrame:
+    def _table(self, rows: int) -> pd.DataFrame:
         if self.content is None:
-            return io.read_table(self.path)
+            return _with_empty_rows(self.path, rows)
         with tempfile.TemporaryDirectory() as folder:
             (copy := Path(folder, self.path.name)).write_bytes(self.content)
-            return io.read_table(copy)
+            return _with_empty_rows(copy, rows)
 
     def _rows(self, column: pd.Series, times: pd.Index) -> Ints:
         """The file's row for each of the signal's."""
@@ -178,6 +178,14 @@ def _read_timings(path: Path) -> dict[str, tuple[float, float]]:
     # A quote in front keeps a spreadsheet from running a name.
     names = table["file"].astype(str).str.removeprefix("'")
     return {name: (fit, detect) for name, (fit, detect) in zip(names, seconds, strict=True)}
+
+
+def _with_empty_rows(path: Path, rows: int) -> pd.DataFrame:
+    """A table leaves out the rows that hold only NaN. A series has them, but no infinities."""
+    table = io.read_table(path)
+    if len(table) < rows and table.shape[1] == 1:
+        return table.reindex(range(len(io.read_series(path))))
+    return table
 
 
 def _counts_rows(column: pd.Series) -> bool:
