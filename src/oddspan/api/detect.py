@@ -70,10 +70,7 @@ def detect_with(
 
     from oddspan.fleet.detection import detect_groups
 
-    training: dict[str, list[Series]] = {}
-    for table in _training_parts(train):
-        for name, (series, _) in read_groups(table, group, read).items():
-            training.setdefault(str(name), []).append(series)
+    training = {str(name): own for name, own in read_group_training(train, group, read).items()}
     column = "/".join(map(str, group)) if isinstance(group, list | tuple) else str(group)
     groups = read_groups(data, group, read, model.channels)
     return detect_groups(model, column, groups, training, peers, scheduler)
@@ -115,6 +112,17 @@ def take_read_options(settings: dict[str, Any]) -> ReadOptions:
 def read_training(train: Any, read: ReadOptions) -> list[Series]:
     """No training part, one, or a list of them."""
     return [read_series(part, read) for part in _training_parts(train)]
+
+
+def read_group_training(
+    train: Any, group: str | Sequence[str], read: ReadOptions
+) -> dict[Any, list[Series]]:
+    """Each series' training parts, from long tables."""
+    training: dict[Any, list[Series]] = {}
+    for table in _training_parts(train):
+        for name, (series, _) in read_groups(table, group, read).items():
+            training.setdefault(name, []).append(series)
+    return training
 
 
 def _training_parts(train: Any) -> list[Any]:

@@ -56,7 +56,7 @@ def explain_with(
         model = _fitted(model, series, training)
 
     channels = model.channels if model else (training or [series])[0].channels
-    reference = model.reference if model else None
+    reference = model.context if model else None
     if training:
         parts = [part.in_time_order().select(channels).values for part in training]
         reference = np.concatenate(parts)

@@ -2,10 +2,8 @@
 
 import math
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +12,7 @@ import pandas as pd
 
 from oddspan import io
 from oddspan.core.component import Component, PositiveInt
+from oddspan.core.durations import duration_seconds, plain_duration
 from oddspan.core.errors import InputError
 from oddspan.core.series import Series
 from oddspan.core.ticks import ticks_of
@@ -41,14 +40,12 @@ class Filters(Component):
     ranges_: list[list[float]] | None
 
     def __init__(self, **settings: Any) -> None:
-        if isinstance(span := settings.get("min_duration"), timedelta | np.timedelta64):
-            settings["min_duration"] = f"{pd.Timedelta(span).total_seconds():f}s"
-        elif isinstance(span, str) and span.strip().isdecimal():
-            settings["min_duration"] = int(span)
+        if "min_duration" in settings:
+            settings["min_duration"] = plain_duration(settings["min_duration"])
         if settings.get("ignore") is not None:
             settings["ignore"] = list(_plain_items(settings["ignore"])) or None
         super().__init__(**settings)
-        self._least_seconds = _seconds(self.min_duration)
+        self._least_seconds = duration_seconds("min_duration", self.min_duration)
         self._least_change, self._least_share = _change(self.min_change)
         texts = [item for item in self.ignore or () if isinstance(item, str)]
         self._windows = [window for text in texts for window in weekly_windows(text) or ()]
@@ -162,23 +159,6 @@ def _plain(cell: Any) -> Any:
     if cell is None or cell is pd.NaT or cell is pd.NA:
         return None
     return cell if isinstance(cell, str | int | float) else str(cell)
-
-
-def _seconds(duration: int | str | None) -> float:
-    if not isinstance(duration, str):
-        return 0.0
-    try:
-        seconds = pd.Timedelta(
-            re.sub(r"(?<=\d)[dw]", lambda unit: unit[0].upper(), duration)
-        ).total_seconds()
-    except ValueError:
-        seconds = math.nan
-    if not (seconds > 0 and any(letter.isalpha() or letter == ":" for letter in duration)):
-        raise InputError(
-            f"The setting min_duration cannot be {duration!r}: it should be a number of rows, "
-            "or a time such as 10min."
-        )
-    return seconds
 
 
 def _change(change: float | str | None) -> tuple[float, float]:

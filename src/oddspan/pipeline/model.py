@@ -45,7 +45,10 @@ from oddspan.prepare.grid import Grid
 from oddspan.thresholds import Threshold
 
 REFERENCE_CELLS = 2_000_000
-"""The most training readings that a model keeps for its explanations."""
+"""The most training readings that a model keeps, for explanations and to start a stream."""
+
+SEASON_ROWS = 2**16
+"""A stream learns its seasons from so many of these rows: six weeks of minutes."""
 
 SCRAP_ROWS = 10
 """Beside a long segment, one shorter than this is stray stamps and is not learned from."""
@@ -97,6 +100,11 @@ class Model:
     def expects(self) -> bool:
         """Whether the detector gives evidence. Its flags then need more than its scores."""
         return isinstance(self.parts.detector, ExpectingDetector)
+
+    @property
+    def context(self) -> Floats | None:
+        """The training rows that an explainer gets."""
+        return None if self.reference is None else self.reference[-CONTEXT_ROWS:]
 
     def fit(self, train: Sequence[Series] = (), data: Series | None = None) -> Self:
         """Learn from series of mostly normal rows. With none, get ready to detect in ``data``.
@@ -204,7 +212,7 @@ class Model:
             filters,
             self.parts.explainer,
             name,
-            self.reference,
+            self.context,
             self._scorer_in(series),
             self.parts.detector.causal,
         )
@@ -277,7 +285,8 @@ class Model:
 
     def _remember(self, training: list[Series], grids: list[Grid]) -> None:
         """Keep what events and their explanations need of the training data."""
-        kept = min(CONTEXT_ROWS, max(REFERENCE_CELLS // len(self.channels), 100))
+        most = SEASON_ROWS if self.expects and not self.parts.detector.causal else CONTEXT_ROWS
+        kept = min(most, max(REFERENCE_CELLS // len(self.channels), 100))
         last = self.parts.filters.blanked(training[-1].take(grids[-1].order[-kept:]))
         self.reference, self.reference_seconds = last.values, wall_seconds(last.times)
         pairs = list(zip(training, grids, strict=True))

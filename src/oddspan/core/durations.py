@@ -1,0 +1,36 @@
+"""Settings that are a number of rows, or a time such as ``10min``."""
+
+import math
+import re
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.errors import InputError
+
+
+def plain_duration(given: Any) -> Any:
+    """Rows as a whole number and a time as text, so that a model can save either."""
+    if isinstance(given, timedelta | np.timedelta64):
+        return f"{pd.Timedelta(given).total_seconds():f}s"
+    return int(given) if isinstance(given, str) and given.strip().isdecimal() else given
+
+
+def duration_seconds(setting: str, duration: int | str | None) -> float:
+    """The seconds of a plain duration that is a time, and 0 for one that is not."""
+    if not isinstance(duration, str):
+        return 0.0
+    # pandas deprecates days and weeks in lower case.
+    spelled = re.sub(r"(?<=\d)[dw]", lambda unit: unit[0].upper(), duration)
+    try:
+        seconds: float = pd.Timedelta(spelled).total_seconds()
+    except ValueError:
+        seconds = math.nan
+    if not (seconds > 0 and any(letter.isalpha() or letter == ":" for letter in duration)):
+        raise InputError(
+            f"The setting {setting} cannot be {duration!r}: it should be a number of rows, "
+            "or a time such as 10min."
+        )
+    return seconds
