@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from oddspan.api.detect import load as load
     from oddspan.api.evaluate import evaluate as evaluate
     from oddspan.api.explain import explain as explain
+    from oddspan.api.prometheus import read_prometheus as read_prometheus
     from oddspan.api.stream import stream as stream
     from oddspan.core.errors import InputError as InputError
     from oddspan.core.errors import OddspanError as OddspanError
@@ -35,6 +36,7 @@ _HOMES = {
     "load": "api.detect",
     "evaluate": "api.evaluate",
     "explain": "api.explain",
+    "read_prometheus": "api.prometheus",
     "stream": "api.stream",
     "InputError": "core.errors",
     "OddspanError": "core.errors",

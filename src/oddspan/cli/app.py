@@ -13,6 +13,7 @@ from oddspan.cli.demo import demo
 from oddspan.cli.detect import detect
 from oddspan.cli.evaluate import evaluate
 from oddspan.cli.explain import explain
+from oddspan.cli.export import export
 from oddspan.cli.fit import fit
 from oddspan.cli.list import list_names
 from oddspan.cli.replay import replay
@@ -52,7 +53,9 @@ def oddspan(
     """
 
 
-for _command in (demo, detect, explain, evaluate, fit, watch, bench, report, compare, replay):
+_FOR_ENGINEERS = (demo, detect, explain, evaluate, fit, watch)
+_FOR_RESEARCHERS = (bench, report, compare, export, replay)
+for _command in (*_FOR_ENGINEERS, *_FOR_RESEARCHERS):
     app.command()(_command)
 app.command("list")(list_names)
 app.add_typer(data.app, name="data")
