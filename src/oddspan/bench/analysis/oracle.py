@@ -1,5 +1,6 @@
 """The best of a detector's threshold rules. Picking it takes the test labels."""
 
+import numpy as np
 import pandas as pd
 
 from oddspan.bench.analysis import groups
@@ -32,9 +33,10 @@ def over_thresholds(board: pd.DataFrame, results: pd.DataFrame, headline: str) -
         for detector, own in rules.dropna().groupby("detector"):
             if len(own) > 1:
                 figures = own[figure].median(), own[figure].iloc[0]
-                found.append((detector, len(own), *figures, own.index[0], figure, group))
-    columns = ["detector", "rules", "median", "oracle_best", "oracle_pipeline", "figure", "group"]
-    return pd.DataFrame(found, columns=columns)
+                averaged = own["merit"].iloc[0] if family_of(figure) in LEVELS else np.nan
+                found.append((detector, len(own), *figures, own.index[0], averaged, figure, group))
+    columns = ["detector", "rules", "median", "oracle_best", "oracle_pipeline"]
+    return pd.DataFrame(found, columns=[*columns, "application_f1", "figure", "group"])
 
 
 def _merit(results: pd.DataFrame, figure: str) -> pd.Series:

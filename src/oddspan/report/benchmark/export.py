@@ -38,7 +38,7 @@ def to_latex(table: Table, sealed: bool = False) -> str:
     """A ``table`` environment, at most as wide as the text, for booktabs and graphicx."""
 
     def escaped(text: str) -> str:
-        return text.translate(_LATEX_MARKS)
+        return re.sub("-(?=-)", "-{}", text.translate(_LATEX_MARKS))
 
     headings, *rows = (" & ".join(row) + r" \\" for row in _rows(table, escaped, r"\textbf{{{}}}"))
     caption = escaped(f"{table.title}. {_notes(table)}")

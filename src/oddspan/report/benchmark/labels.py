@@ -49,6 +49,7 @@ _NAMED = {
     "explained": ("Explained", "The share of anomalies that got an explanation"),
     "median": ("Median", "Over the threshold rules"),
     "oracle_best": ("Best (oracle)", "Choosing this rule takes the labels"),
+    "application_f1": ("Mean of applications", "The F1 by which Exathlon picks the best rule"),
     "oracle_pipeline": ("Best rule (oracle)", ""),
 }
 _SHARES = ("normal_flagged", "failure_rate", "explained")

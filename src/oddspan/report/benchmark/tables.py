@@ -124,7 +124,7 @@ def thresholds(run: Run) -> Table:
         table, figure = table.join(board, on=["oracle_pipeline", "group"]), table["figure"].iloc[0]
     keys = ["group", "detector", "rules", "median", "oracle_best", "oracle_pipeline"]
     title = f"{labels.label(figure)} over threshold rules"
-    return Table.of(title, table, [*keys, *BESIDE_HEADLINE])
+    return Table.of(title, table, [*keys, "application_f1", *BESIDE_HEADLINE])
 
 
 def pairwise(run: Run, figure: str = "score", lowest: bool = False) -> Table:
