@@ -3,13 +3,16 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
 from oddspan.core.errors import InputError
-from oddspan.io import ReadOptions, read_series
-from oddspan.io.lines import LineReader
+from oddspan.core.schema import Schema
+from oddspan.io import read_groups, read_series
+from oddspan.io.streams.lines import LineReader
 
+SIX = "".join(f"{t},{t}0,{t}\n" for t in range(1, 7))
 TEXTS = [
     "time,a,host,label\n2026-01-01 00:00:00,1.5,x,0\n\n2026-01-01 00:00:01,inf,x,1\n",
     '\ufeff"time","a"\r\n"2026-03-29T01:59+01:00","1"\r\n"2026-03-29T03:00+02:00",""\r\n',
@@ -22,50 +25,64 @@ TEXTS = [
     "time,a\n" + "".join(f"{hour % 24}:00:00,1\n" for hour in range(18, 26)),
     "1.5\n2.5\n",
     "t,a,b\n1,900 ms,950\n2,1.2 s,1.5 K\n3,800 ms,900\n",
+    "t,a\n1,1.2 s\n2,900 ms\n3,800 ms\n4,1.1 s\n5,700 ms\n6,2 s\n7,3 s\n8,4 s\n",
+    f"t,a,b\n{SIX}7,70\n8,80,8\n",
+    f"t,a,b\n{SIX}b,c,t,a\n7,0,7,70\nt,b\n8,8\ntime,a,b\n9,90,9\n",
+    "t,a\r" + "".join(f"{t},21{t}0.5\r" for t in range(9)) + "9,21",
+    "t;a;b\n" + SIX.replace(",", ",5;").replace("\n", ".25\n") + "7;1.200;2.250\n",
+    "time,a\n" + "".join(f"{46027 + minute / 1440:.5f},1\n" for minute in range(9)),
+    "11:57:00 PM a\n" + "".join(f"{t} 1\n" for t in ("11:58:00 PM", "11:59:00 PM", "12:00:00 AM")),
     "1.5  3\n2.5  1\n",
     '{"ts": 1, "cpu": {"user": 1.5}, "up": true}\n{"up": false, "ts": 2, "new": "x"}\n',
     '{"time": "2026-01-01T00:00:00Z", "a": null}\n{"time": "2026-01-01T00:00:01Z", "a": "2"}\n',
 ]
 
 
+def block(*lines):
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def streamed(text, size, reader=None, restart=False):
+    """The parts and messages of a text that arrives ``size`` lines at a time."""
+    reader, lines, parts, notes = reader or LineReader(), text.splitlines(keepends=True), [], []
+    for start in [*range(0, len(lines), size), len(lines)]:
+        rows, said = reader.read("".join(lines[start : start + size]).encode())
+        parts, notes = parts + [rows] * bool(rows), notes + said
+        if restart:
+            reader = LineReader.restored(json.loads(json.dumps(reader.state())))
+    return parts, notes
+
+
+def settled(*lines, **arguments):
+    reader = LineReader(**arguments)
+    reader.read(block(*lines))
+    reader.read(b"")
+    return reader
+
+
 @pytest.mark.parametrize("text", TEXTS)
 @pytest.mark.parametrize("size", [1, 100])
 def test_same_rows_as_the_file_across_restarts(saved, text, size):
-    whole, lines = read_series(saved(text)), text.splitlines(keepends=True)
-    state, parts = None, []
-    for start in range(0, len(lines), size):
-        reader = LineReader(state=state)
-        rows, problems = reader.feed(lines[start : start + size], start + size >= len(lines))
-        state = json.loads(json.dumps(reader.state))
-        parts += [rows] if rows else []
-        assert problems == []
+    whole, (parts, notes) = read_series(saved(text)), streamed(text, size, restart=True)
+    assert not [note for note in notes if "was skipped" in note]
     assert {part.channels for part in parts} == {whole.channels}
     assert_array_equal(np.vstack([part.values for part in parts]), whole.values)
-    if len(whole.channels) < len(state["format"]["names"]):
+    if whole.schema.time_columns:
         assert [time for part in parts for time in part.times] == list(whole.times)
 
 
 def test_each_malformed_line_gets_one_message():
-    reader = LineReader()
-    reader.feed(["time,a,b", "2026-01-01,1,2"], is_last=True)
-    rows, problems = reader.feed(
-        ["oops", "soon,1,2", "2026-01-02,x,y", "time,a,b", "2026-01-03,1,2,3", "2026-01-04,5,6"]
-    )
+    lines = ["oops", "soon,1,2", "2026-01-02,x,", "time,a,b", "2026-01-03,1,2,3", "2026-01-04,5,6"]
+    rows, notes = settled("time,a,b", "2026-01-01,1,2").read(block(*lines, "2026-01-05,<1,2"))
     assert_array_equal(rows.values, [[np.nan, np.nan], [5, 6]])
-    assert [problem.split()[1].strip(":") for problem in problems] == ["3", "4", "5", "7"]
+    starts = ["Column 'a'", "Line 3:", "Line 4", "Line 7", "Line 9"]
+    assert sorted(" ".join(note.split()[:2]) for note in notes) == starts
 
 
 def test_malformed_lines_among_the_first_do_not_stop_the_stream():
-    lines = [
-        "time,a",
-        "2026-01-01,1",
-        '"',
-        "2026-01-02,1,5,7",
-        "2026-01-03T00:00Z,2",
-        "2026-01-04,3",
-    ]
-    rows, problems = LineReader().feed(lines, is_last=True)
-    assert (rows.values[:, 0].tolist(), len(problems)) == ([1, 3], 3)
+    text = 'time,a\n2026-01-01,1\n"\n2026-01-02,1,5,7\n2026-01-03T00:00Z,2\n2026-01-04,3\n'
+    (rows,), notes = streamed(text, 100)
+    assert (rows.values[:, 0].tolist(), len(notes)) == ([1, 3], 3)
 
 
 @pytest.mark.parametrize(
@@ -74,53 +91,88 @@ def test_malformed_lines_among_the_first_do_not_stop_the_stream():
     ids=lambda line: line[:12],
 )
 def test_a_malformed_first_row_does_not_settle_the_columns(first):
-    reader = LineReader()
     lines = ["time,a,b", first, *(f"2026-01-0{day},{day},2" for day in range(2, 9))]
-    rows, _ = [reader.feed([line]) for line in lines][-1]
+    rows = streamed(block(*lines).decode(), 1)[0][-1]
     assert (rows.times[0].day, rows.values.tolist()) == (8, [[8, 2]])
 
 
 def test_malformed_json():
-    lines = ['{"t": 1, "a": 1}', '{"t": 2, "a"', "[1]", '{"a": 2}', '{"t": 3, "a": [4]}', "{}"]
-    rows, problems = LineReader().feed(lines, is_last=True)
-    assert_array_equal(rows.values[:, 0], [1, np.nan])
-    assert len(problems) == 5
+    lines = ['{"t": 2, "a"', "[1]", '{"a": 2}', '{"t": 3, "a": [4]}', "{}", '{"t": 4, "a": 5}']
+    rows, notes = settled('{"t": 1, "a": 1}').read(block(*lines))
+    assert_array_equal(rows.values[:, 0], [np.nan, 5])
+    assert len(notes) == 5
 
 
-def test_named_channels_may_start_with_stray_cells():
-    rows, _ = LineReader(ReadOptions(columns=("b", "a"))).feed(["t,a,b", "1,offline,2"])
-    assert_array_equal(rows.values, [[2, np.nan]])
+def test_a_renamed_key_leaves_its_channel_missing():
+    rows, notes = settled('{"t": 1, "mem": 1}').read(block('{"t": 2, "memory": 2}'))
+    assert_array_equal(rows.values, [[np.nan]])
+    assert notes == ["The rows lack mem: counted as missing.", "New, and not read: memory."]
+
+
+def test_known_channels_may_start_with_stray_cells_and_keep_their_units():
+    known = Schema(("b", "a"), units={"b": "ms"})
+    rows, _ = LineReader(known=known).read(block("t,a,b", "1,offline,2 s"))
+    assert_array_equal(rows.values, [[2000, np.nan]])
 
 
 def test_an_open_day_order_is_never_guessed():
-    reader = LineReader()
-    reader.feed(["date,a", "01/01/2026,1"], is_last=True)
-    rows, (problem,) = reader.feed(["01/02/2026,1"])
+    rows, (problem,) = settled("date,a", "01/01/2026,1").read(block("01/02/2026,1"))
     assert rows is None
     assert "--day-first" in problem
     with pytest.raises(InputError, match="--day-first"):
-        LineReader().feed(["date,a", "01/02/2026,1"], is_last=True)
+        settled("date,a", "01/02/2026,1")
 
 
-def test_a_new_header_may_reorder_the_columns():
-    rows, problems = LineReader().feed(["t,a,b", "1,10,20", "b,c,t,a", "21,0,2,11"], is_last=True)
-    assert (rows.values.tolist(), problems) == ([[10, 20], [11, 21]], [])
+def test_a_new_header_is_matched_by_name():
+    rows, (note,) = settled("t,cpu,mem", "1,10,20").read(block("t,mem,load", "2,21,11"))
+    assert_array_equal(rows.values, [[np.nan, 21]])
+    assert note.endswith("missing from there on: cpu. New, and not read: load.")
 
 
 @pytest.mark.parametrize("odd", ["", "soon,1,2", "7,x,2", "7,1", '7,"1",2', "7,,inf", "t,a,b"])
 def test_many_lines_at_once_read_as_they_do_singly(odd):
-    lines = [f"{row},{row / 7},-{row}e3\r" for row in range(10, 110)]
-    lines.insert(60, odd)
-    at_once, singly = LineReader(), LineReader()
-    for reader in (at_once, singly):
-        reader.feed(["t,a,b", "1,1.5,2"], is_last=True)
-    rows, problems = at_once.feed(lines)
-    parts = [singly.feed([line]) for line in lines]
-    assert_array_equal(rows.values, np.vstack([part.values for part, _ in parts if part]))
-    assert list(rows.times) == [part.times[0] for part, _ in parts if part]
-    assert problems == [problem for _, some in parts for problem in some]
+    lines = [f"{row},{row / 7},-{row}e3\r" for row in range(10, 30)]
+    lines.insert(12, odd)
+    (rows,), notes = streamed(block(*lines).decode(), 100, settled("t,a,b", "1,1.5,2"))
+    parts, singly = streamed(block(*lines).decode(), 1, settled("t,a,b", "1,1.5,2"))
+    assert_array_equal(rows.values, np.vstack([part.values for part in parts]))
+    assert list(rows.times) == [part.times[0] for part in parts]
+    assert notes == singly
+
+
+@pytest.mark.parametrize("size", [1, 7, 100])
+@pytest.mark.parametrize("layout", ["together", "apart", "in turn"])
+def test_a_long_table_needs_its_group(saved, layout, size):
+    table = pd.DataFrame({"t": np.arange(40) // 2 * 60, "a": 1.5, "host": ["x", "007"] * 20})
+    table["t"] += np.arange(40) % 2 * 7 * (layout == "apart")
+    text = table.sort_values(["host", "t"] if layout == "in turn" else "t").to_csv(index=False)
+    with pytest.raises(InputError, match="--group host"):
+        streamed(text, size)
+    parts, _ = streamed(text, size, LineReader(group=("host",)), restart=True)
+    names = np.concatenate([np.array(part.keys.names)[part.keys.codes] for part in parts])
+    times = np.concatenate([part.times for part in parts])
+    for name, (series, _) in read_groups(saved(text), "host").items():
+        assert times[names == name].tolist() == list(series.times)
+
+
+def test_a_reader_of_format_1_goes_on():
+    old = {"separator": ";", "names": ["a", "date", "b"], "timing": ["date"], "last_clock": None}
+    old |= {"channels": ["a", "b"], "time_kind": "date", "utc_offset": None, "day_first": True}
+    old |= {"decimal": ",", "units": {"b": "ms"}}
+    reader = LineReader.from_format_1({"lines_read": 9, "waiting": [], "format": old})
+    rows, (note,) = reader.read(block("1.200;03/04/2026;1,5 s", "1;soon;2 ms"))
+    assert (rows.values.tolist(), rows.times[0].month) == ([[1200, 1500]], 4)
+    assert note.startswith("Line 11")
+    early = LineReader.from_format_1({"lines_read": 0, "waiting": ["t,a", "1,5"], "format": None})
+    assert early.read(block("2,6", "3,7", "4,8", "5,9"))[0].values.ravel().tolist() == [
+        5,
+        6,
+        7,
+        8,
+        9,
+    ]
 
 
 def test_a_stream_of_no_data_is_refused():
     with pytest.raises(InputError, match="no row"):
-        LineReader().feed(["just words"] * 1000)
+        LineReader().read(b"just words\n" * 1000)

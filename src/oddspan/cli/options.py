@@ -1,7 +1,5 @@
 """Options that several commands share."""
 
-import functools
-import inspect
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import Annotated, Any, TypeAlias
 
 import typer
 
+from oddspan.cli.flags import gathered
 from oddspan.core.errors import InputError
 from oddspan.io import ReadOptions
 
@@ -62,22 +61,11 @@ _READ_FLAGS = {
 
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the flags for reading files, gathered into its ``read`` parameter."""
+    return gathered(command, "read", _READ_FLAGS, _read_options)
 
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        flags = {name: arguments.pop(name) for name in _READ_FLAGS}
-        flags["columns"] = split_names(flags["columns"])
-        command(**arguments, read=ReadOptions(**flags))
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "read"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
-        for name, hint in _READ_FLAGS.items()
-    ]
-    # Typer builds the flags from these two.
-    vars(run)["__signature__"] = inspect.Signature(own + added)
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
-    return run
+def _read_options(columns: str | None, **flags: Any) -> ReadOptions:
+    return ReadOptions(columns=tuple(split_names(columns) or ()), **flags)
 
 
 def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def watch(
     """
     from oddspan.api.stream import stream
     from oddspan.cli.models import saved_model
-    from oddspan.io.tail import file_blocks, pipe_blocks
+    from oddspan.io.streams.tail import file_blocks, pipe_blocks
     from oddspan.pipeline.stream import Stream
     from oddspan.pipeline.watch import Watch
 
@@ -75,8 +75,8 @@ def watch(
         elif file.is_fifo() or not (follow or state):
             blocks = pipe_blocks(held.enter_context(file.open("rb")).fileno())
         else:
-            blocks = file_blocks(file, watcher.position, follow)
-        for block in chain(blocks, [b""]):
+            blocks = file_blocks(file, watcher.position, follow, lambda note: print_notes([note]))
+        for block in chain(filter(None, blocks), [b""]):
             with _finishing_first():
                 print_notes(watcher.take(block))
 

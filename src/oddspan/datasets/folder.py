@@ -16,8 +16,8 @@ from oddspan.core.series import Series
 from oddspan.core.types import Bools
 from oddspan.datasets.base import Dataset, Files, Signal
 from oddspan.datasets.tables import TRAINING_MARK, truth_from_labels
-from oddspan.io.names import find_name
-from oddspan.io.table import opened
+from oddspan.io.cells.names import find_name
+from oddspan.io.columns.table import opened
 
 _ROLES = {"test": "test", "train": "train", "truth": "truth", "labels": "truth"}
 _FILE_NAME = re.compile(

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any
 from oddspan.io.options import ReadOptions
 
 if TYPE_CHECKING:
+    from oddspan.io.columns.table import read_table
     from oddspan.io.events import parse_time, read_events
-    from oddspan.io.groups import read_groups
+    from oddspan.io.groups import Grouped, read_any, read_groups
     from oddspan.io.series import read_labelled, read_series
-    from oddspan.io.table import read_table
     from oddspan.io.write import iso_times, to_json, write_csv
 
 __all__ = [
+    "Grouped",
     "ReadOptions",
     "iso_times",
     "parse_time",
+    "read_any",
     "read_events",
     "read_groups",
     "read_labelled",
@@ -31,7 +33,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for module in ("table", "series", "groups", "events", "write"):
+        for module in ("columns.table", "series", "groups", "events", "write"):
             if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
                 globals()[name] = found
                 return found

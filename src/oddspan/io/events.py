@@ -11,19 +11,19 @@ from oddspan.core.errors import InputError, listed
 from oddspan.core.events import spans_of, spans_to_times
 from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Ints
-from oddspan.io.labels import label_columns, to_labels
-from oddspan.io.names import may_be_time, may_count_rows, plain
-from oddspan.io.numbers import as_text
-from oddspan.io.options import ReadOptions
-from oddspan.io.table import Table, opened
-from oddspan.io.timecolumn import time_columns
-from oddspan.io.timeline import (
+from oddspan.io.cells.names import may_be_time, may_count_rows, plain
+from oddspan.io.cells.numbers import as_text
+from oddspan.io.cells.times import AmbiguousDateError, is_clock, is_date, to_seconds, to_times
+from oddspan.io.columns.labels import label_columns, to_labels
+from oddspan.io.columns.table import Table, opened
+from oddspan.io.columns.timecolumn import time_columns
+from oddspan.io.columns.timeline import (
     from_digits,
     from_spreadsheet_days,
     read_times,
     whole_if_possible,
 )
-from oddspan.io.times import AmbiguousDateError, is_clock, is_date, to_seconds, to_times
+from oddspan.io.options import ReadOptions
 
 _EDGE = (
     r"((anomaly|event|window|incident)_?)?({})"
@@ -172,10 +172,10 @@ def _as_written(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
     cells = text.to_pylist()
     if any(map(is_date, cells[:20])):
         try:
-            return to_times(text, table.options.day_first, [])
+            return to_times(text, table.options.day_first, [])[0]
         except AmbiguousDateError:
             # Where only one order puts the times inside the data, that is the one meant.
-            readings = [to_times(text, order, []) for order in (True, False)]
+            readings = [to_times(text, order, [])[0] for order in (True, False)]
             inside = [times for times in readings if _share_inside(times, like) > 0]
             if len(inside) != 1:
                 raise

@@ -1,44 +1,43 @@
 """From a table to a `Series`: times, channels and labels."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from oddspan.core.errors import InputError, counted, listed
+from oddspan.core.errors import InputError, counted
+from oddspan.core.schema import Schema
 from oddspan.core.series import Series
 from oddspan.core.types import Floats, Ints
 from oddspan.io import limits
-from oddspan.io.channels import channel_columns, channel_values, without_infinities
-from oddspan.io.labels import label_columns, to_labels
-from oddspan.io.names import (
-    is_identifier,
-    is_label,
-    may_name_series,
-)
-from oddspan.io.numbers import any_number, as_text
+from oddspan.io.cells.names import find_name
+from oddspan.io.cells.numbers import as_text
+from oddspan.io.columns.channels import channel_columns, channel_values, without_infinities
+from oddspan.io.columns.keys import refuse_long_table
+from oddspan.io.columns.labels import label_columns, to_labels
+from oddspan.io.columns.table import RowError, Table, opened
+from oddspan.io.columns.timecolumn import sensor_tables, time_columns
+from oddspan.io.columns.timeline import times_and_kind, whole_if_possible
 from oddspan.io.options import ReadOptions
-from oddspan.io.table import Table, opened
-from oddspan.io.timecolumn import time_columns
-from oddspan.io.timeline import read_times, whole_if_possible
 
 _MOST_UNTIMED_FOOTER_ROWS = 5
 
 
 def read_series(
-    data: Any, options: ReadOptions | None = None, known: tuple[str, ...] = ()
+    data: Any, options: ReadOptions | None = None, known: Schema | tuple[str, ...] = ()
 ) -> Series:
     """The channels and times of a path, a pandas or Polars frame or series, an array or a list.
 
-    Columns that are ``known`` as channels, from training data, stay channels whatever they hold.
+    ``known`` is the training data's schema, or just its channels. Those stay channels whatever they
+    hold, and keep their units.
     """
     if isinstance(data, Series):
         return data
-    if (series := _from_bare_array(data, options or ReadOptions())) is not None:
+    if (series := from_bare_array(data, options or ReadOptions())) is not None:
         return series
     with opened(data, options, known) as table:
-        return _read(table)[0]
+        return merged(sensors) if (sensors := read_sensors(table)) else single_series(table)[0]
 
 
 def read_labelled(data: Any, options: ReadOptions | None = None) -> tuple[Series, Ints | None]:
@@ -46,12 +45,14 @@ def read_labelled(data: Any, options: ReadOptions | None = None) -> tuple[Series
     if isinstance(data, Series):
         return data, None
     with opened(data, options) as table:
-        series, rows = _read(table)
         names = label_columns(table)
+        if not names and (sensors := read_sensors(table)):
+            return merged(sensors), None
+        series, rows = single_series(table)
         return series, to_labels(table.frame[names[0]].iloc[rows]) if names else None
 
 
-def _from_bare_array(data: Any, options: ReadOptions) -> Series | None:
+def from_bare_array(data: Any, options: ReadOptions) -> Series | None:
     """An array of numbers needs no table, which would cost a stream a millisecond a row."""
     if type(data) is not np.ndarray or data.dtype.kind not in "biuf" or data.ndim not in (1, 2):
         return None
@@ -67,19 +68,57 @@ def _from_bare_array(data: Any, options: ReadOptions) -> Series | None:
     return Series(values, channels, pd.RangeIndex(len(values)), tuple(notes))
 
 
-def _read(table: Table) -> tuple[Series, slice | Ints]:
+def single_series(table: Table) -> tuple[Series, slice | Ints]:
+    """The one series in a table, and which of the rows it holds."""
     timing = time_columns(table) if len(table.frame) else ()
     series, rows = series_of(table, timing)
-    refuse_long_table(table, rows, series.times, timing)
+    refuse_long_table(table, rows, series.times, (*timing, *series.channels))
     return series, rows
 
 
-def series_of(table: Table, timing: tuple[str, ...]) -> tuple[Series, slice | Ints]:
-    """The series whose time is in the columns ``timing``, and which of the rows it holds."""
+def read_sensors(table: Table) -> list[Series]:
+    """Each sensor's series, where they have a time column each. Else none."""
+    parts = sensor_tables(table)
+    if parts and table.options.columns:
+        chosen = [find_name(name, table.kinds) for name in table.options.columns]
+        for part in parts:
+            part.options = replace(
+                part.options, columns=tuple(n for n in chosen if n in part.kinds)
+            )
+        parts = [part for part in parts if part.options.columns]
+    if parts:
+        table.notes.append("Each sensor was read with its own column of times.")
+    return [single_series(part)[0] for part in parts]
+
+
+def merged(sensors: list[Series]) -> Series:
+    """Sensors as the channels of one series, with a row for each time that any of them has."""
+    if len(sensors) == 1:
+        return sensors[0]
+    limits.check_shape(sum(map(len, sensors)), sum(len(own.channels) for own in sensors))
+    frames = (pd.DataFrame(own.values, own.times, own.channels) for own in sensors)
+    frame = pd.concat([own.groupby(level=0).mean() for own in frames], axis=1, sort=True)
+    schemas = [own.schema or Schema() for own in sensors]
+    units = {name: unit for schema in schemas for name, unit in schema.units.items()}
+    schema = replace(schemas[0], channels=tuple(frame.columns), units=units)
+    values, last = frame.to_numpy(dtype=float), sensors[-1]
+    return Series(values, schema.channels, frame.index, last.notes, schema, source=last.source)
+
+
+def series_of(
+    table: Table, timing: tuple[str, ...], channels: list[str] | None = None
+) -> tuple[Series, slice | Ints]:
+    """The series whose time is in the columns ``timing``, and which of the rows it holds.
+
+    Every file, frame and chunk of a stream becomes a series here.
+    """
     if not len(table.frame):
         raise InputError("There are no rows of data.")
-    times = read_times(table, timing)
-    channels = channel_columns(table, timing)
+    said = len(table.notes)
+    times, kind = times_and_kind(table, timing)
+    if table.is_settled:
+        del table.notes[said:]  # How the times are read was said of the first rows.
+    channels = channels or channel_columns(table, timing)
     values = without_infinities(channel_values(table, channels), table.notes)
     rows: slice | Ints = slice(None)
     if times.hasnans:
@@ -87,13 +126,27 @@ def series_of(table: Table, timing: tuple[str, ...]) -> tuple[Series, slice | In
         times, values = times[rows], values[rows]
     if table.is_file and times.dtype.kind in "if" and not isinstance(times, pd.RangeIndex):
         times = whole_if_possible(times)
-    return Series(values, tuple(channels), times, tuple(dict.fromkeys(table.notes))), rows
+    forms = {name: table.formats[name] for name in channels if name in table.formats}
+    decimals = dict.fromkeys(channels, table.decimal) | {n: f.decimal for n, f in forms.items()}
+    units = dict.fromkeys(channels, "") | {name: form.unit for name, form in forms.items()}
+    is_zoned = timing and timing[0] in table.text and getattr(times, "tz", None) and len(times)
+    schema = Schema(
+        tuple(channels),
+        timing,
+        kind,
+        table.day_first,
+        times[0].utcoffset().total_seconds() if is_zoned else None,
+        {name: mark for name, mark in decimals.items() if mark},
+        {name: unit for name, unit in units.items() if unit is not None},
+    )
+    notes = tuple(dict.fromkeys(table.notes))
+    return Series(values, schema.channels, times, notes, schema, source=table.source), rows
 
 
 def _timed_rows(table: Table, timing: tuple[str, ...], times: pd.Index, values: Floats) -> Ints:
     """All rows, but for a file's empty rows and untimed footer. Any other row needs a time."""
     untimed, timed = np.flatnonzero(times.isna()), np.flatnonzero(times.notna())
-    if table.is_file and len(timed):
+    if table.is_file and len(timed) and not table.is_settled:
         untimed = untimed[~np.isnan(values[untimed]).all(axis=1)]
         if 0 < len(untimed) <= _MOST_UNTIMED_FOOTER_ROWS and untimed[0] > timed[-1]:
             cells = as_text(table.frame[timing[0]].iloc[untimed]).to_pylist() if timing else []
@@ -106,42 +159,9 @@ def _timed_rows(table: Table, timing: tuple[str, ...], times: pd.Index, values: 
             return timed
     row = untimed[0]
     cell = " ".join(as_text(table.frame[name].iloc[[row]])[0].as_py() for name in timing).strip()
-    raise InputError(
-        f"Data row {row + 1:,} has "
-        + (f"{cell!r} for a time, which cannot be read" if cell else "no time")
-        + (f" ({len(untimed):,} rows are like it)" if len(untimed) > 1 else "")
-        + ". Correct or remove it, or name another column with --time-column."
+    raise RowError(
+        int(row),
+        (f"has {cell[:60]!r} for a time, which cannot be read" if cell else "has no time")
+        + (f" ({len(untimed):,} rows are like it)" if len(untimed) > 1 else ""),
+        "Correct or remove it, or name another column with --time-column.",
     )
-
-
-def refuse_long_table(
-    table: Table,
-    rows: slice | Ints,
-    times: pd.Index,
-    timing: tuple[str, ...],
-    grouped: Sequence[str] = (),
-) -> None:
-    """Several series in one table would be taken for one, since their times repeat."""
-    used = {*timing, *table.known, *(table.options.columns or ())}
-    keys = [
-        name
-        for name, kind in table.kinds.items()
-        if name not in used and not is_label(name)
-        if is_identifier(name)
-        or (kind in "iuO" and may_name_series(name))
-        or (name in table.text and not any(map(any_number, table.text[name][:20])))
-    ]
-    if not keys or times.is_unique or times.nunique() > 0.7 * len(times):
-        return
-    stamps = pd.factorize(times)[0]
-    for name in keys:
-        coded = as_text(table.frame[name].iloc[rows]).dictionary_encode()
-        kinds = coded.dictionary
-        pairs = len(pd.unique(stamps * len(kinds) + coded.indices.to_numpy()))
-        if 2 * len(kinds) <= len(times) and pairs >= 1.4 * (stamps.max() + 1):
-            both = [*grouped, name]
-            raise InputError(
-                f"The table holds several series: its times repeat for each {name!r} "
-                f"({listed(kinds.to_pylist(), 3)}). "
-                f"Pass --group {','.join(both)} (in Python, group={both if grouped else name!r})."
-            )

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import sys
 from collections.abc import Iterable
 from datetime import date
 from typing import Any, TextIO
@@ -16,6 +18,7 @@ from oddspan.core.files import replacing
 _BLOCK_CELLS = 2**20
 # A spreadsheet runs a cell that starts with one of these, and may start a cell at any ; or tab.
 _FORMULA = r"(^|[;\t\r\n])([\s\"]*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}])"
+_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def write_csv(
@@ -24,22 +27,25 @@ def write_csv(
     """Write a frame, without its index, to a stream or, whole or not at all, to a path.
 
     Datetimes are ISO 8601. Text that a spreadsheet would run as a formula gets a leading ``'``.
+    On the way to a terminal, which may lie behind a pipe, control characters become spaces.
     """
     if isinstance(target, str | os.PathLike):
         with replacing(target) as partial, partial.open("w", encoding="utf-8", newline="") as file:
             write_csv(frame, file, header)
         return
+    is_shown = target is sys.stdout or target.isatty()
+
+    def write(lines: str) -> None:
+        target.write(f"{_ESCAPES.sub(' ', lines) if is_shown else lines}\n")
+
     if header:
-        target.write(",".join(_text_cells(frame.columns).to_pylist()) + "\n")
+        write(",".join(_text_cells(frame.columns).to_pylist()))
     step = _BLOCK_CELLS // max(1, frame.shape[1])
     for start in range(0, len(frame) if frame.shape[1] else 0, step):
         cells = [_cells(column) for _, column in frame.iloc[start : start + step].items()]
         lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
         lines = pc.if_else(pc.equal(lines, ""), '""', lines)
-        target.write(
-            pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py()
-        )
-        target.write("\n")
+        write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py())
 
 
 def to_json(frame: pd.DataFrame, lines: bool = False) -> str:

@@ -11,8 +11,8 @@ from oddspan.core.errors import InputError, listed
 from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Bools, Floats
 from oddspan.io import ReadOptions, read_events, read_series, read_table
-from oddspan.io.labels import to_labels
-from oddspan.io.names import may_be_time
+from oddspan.io.cells.names import may_be_time
+from oddspan.io.columns.labels import to_labels
 from oddspan.metrics.case import Case
 from oddspan.pipeline.result import Result
 

@@ -12,12 +12,13 @@ import pandas as pd
 
 from oddspan.core.component import State
 from oddspan.core.errors import InputError
+from oddspan.core.schema import Schema
 from oddspan.core.ticks import is_timed, ticks_of, times_of
 from oddspan.core.types import Bools, Floats
 from oddspan.detectors import CausalDetector
 from oddspan.explainers import Anomaly, Explanation
 from oddspan.io import ReadOptions
-from oddspan.io.chunks import ROW_NUMBERS, ChunkReader
+from oddspan.io.streams.chunks import ROW_NUMBERS, ChunkReader
 from oddspan.pipeline.archive import write_archive
 from oddspan.pipeline.live_events import Change, LiveEvents
 from oddspan.pipeline.model import Model
@@ -94,7 +95,9 @@ class Stream:
 
     def update(self, rows: Any) -> Update:
         """Take the next rows: a frame, an array, or one row as a mapping or a list."""
-        series = self.reader.read(rows, self.model.channels)
+        if self.model.channels and not self.reader.schema.channels:
+            self.reader.schema = Schema(self.model.channels)
+        series = self.reader.read(rows)
         if len(series) == 0:
             return Update(np.empty(0), np.empty(0, bool), np.empty(0, bool), series.times, ())
         model = self.model

@@ -8,8 +8,8 @@ from pathlib import Path
 from oddspan.core.errors import counted
 from oddspan.core.files import replacing
 from oddspan.io import ReadOptions, to_json
-from oddspan.io.lines import LineReader
-from oddspan.io.tail import Position
+from oddspan.io.streams.lines import LineReader
+from oddspan.io.streams.tail import Position
 from oddspan.pipeline.archive import read_archive, write_archive
 from oddspan.pipeline.stream import Stream
 
@@ -28,7 +28,11 @@ class Watch:
         saved = read_archive(state).get("watch") if state and state.exists() else None
         channels = stream.model.channels
         self._read = dataclasses.replace(read, columns=channels) if channels else read
-        self._reader = LineReader(self._read, saved and saved["reader"])
+        self._reader = LineReader(self._read)
+        if saved:
+            is_old = "format" in saved["reader"]
+            restore = LineReader.from_format_1 if is_old else LineReader.restored
+            self._reader = restore(saved["reader"], self._read)
         self.position = Position(**saved["position"]) if saved else Position()
         if state and (unsent := _unsent_path(state)).exists():
             waiting = json.loads(unsent.read_text())
@@ -38,8 +42,7 @@ class Watch:
 
     def take(self, block: bytes) -> list[str]:
         """Process some whole lines, or none at the end. Returns what the user should know."""
-        lines = [line.decode(self._read.codec, errors="replace") for line in block.splitlines()]
-        rows, notes = self._reader.feed(lines, is_last=not block)
+        rows, notes = self._reader.read(block)
         changes = ""
         if rows is not None:
             update = self._stream.update(rows)
@@ -60,7 +63,7 @@ class Watch:
                 with replacing(_unsent_path(self._state)) as partial:
                     waiting = {"rows_seen": self._stream.rows_seen, "lines": changes}
                     partial.write_text(json.dumps(waiting))
-            watch = {"reader": self._reader.state, "position": vars(self.position)}
+            watch = {"reader": self._reader.state(), "position": vars(self.position)}
             write_archive(self._stream.state() | {"watch": watch}, self._state)
         if changes:
             self._send(changes)

@@ -1,24 +1,88 @@
 """Which column holds the time."""
 
-from itertools import takewhile
+import re
+from dataclasses import replace
+from itertools import groupby, pairwise, takewhile
 
 import numpy as np
 import pandas as pd
 
 from oddspan.core.errors import InputError
-from oddspan.core.ticks import epoch_unit
+from oddspan.core.ticks import epoch_unit, ticks_of
 from oddspan.core.types import Floats
-from oddspan.io.names import find_name, is_stamp, is_unnamed, may_be_time, plain
-from oddspan.io.table import Table
-from oddspan.io.timeline import finite_values, is_dated
+from oddspan.io.cells.names import (
+    calendar_part,
+    find_name,
+    is_stamp,
+    is_unnamed,
+    may_be_time,
+    plain,
+)
+from oddspan.io.cells.times import is_half_day
+from oddspan.io.columns.table import Table
+from oddspan.io.columns.timeline import finite_values, is_dated, read_times
 
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 
 def time_columns(table: Table) -> tuple[str, ...]:
     """The columns that together give the time. With none, the index or the row number does."""
+    known, names = table.known.time_columns, list(table.kinds)
+    if known and table.is_settled and table.kinds.keys() >= set(known):
+        return known
+    found = _date_and_clock(table)
+    for name in names[names.index(found[-1]) + 1 :][:1] if found else ():
+        if (cells := table.text.get(name)) and 2 * sum(map(is_half_day, cells)) > len(cells):
+            return (*found, name)
+    return found
+
+
+def sensor_tables(table: Table) -> list[Table]:
+    """A table for each sensor, where several have a time column of their own. Else none."""
+    names = list(table.kinds)
+    if table.options.time_column or table.group or not len(names) >= 4 or len(table.frame) < 3:
+        return []
+    timed = [_may_hold_times(table, name) for name in names]
+    runs = [(is_time, len(list(run))) for is_time, run in groupby(timed)]
+    edges = np.cumsum([0, *(length for _, length in runs)]).tolist()
+    # Each sensor's time comes before its values, unless the table ends with a time.
+    is_leading = timed[0] or not timed[-1]
+    cuts = [edges[at + (not is_leading)] for at, (is_time, _) in enumerate(runs) if is_time]
+    cuts = [0, *(cuts[1:] if is_leading else cuts[:-1]), len(names)]
+    parts, clocks = [], []
+    for start, stop in pairwise(cuts) if len(cuts) > 2 else ():
+        rows = table.frame.iloc[:, start:stop].dropna(how="all").reset_index(drop=True)
+        chosen = next(name for name in names[start:stop] if timed[names.index(name)])
+        part = replace(table, frame=rows, options=replace(table.options, time_column=chosen))
+        if all(timed[start:stop]) or not len(rows):
+            continue
+        try:
+            times = read_times(replace(part, notes=[]), time_columns(part)).dropna()
+        except InputError:
+            return []
+        parts.append(part)
+        clocks.append(ticks_of(times).astype(float))
+    if len(parts) < 2 or not all(len(c) > 2 and _is_ordered(c) for c in clocks):
+        return []
+    # A time of arrival beside the time of reading stays within a step of it.
+    step = np.median(np.abs(np.diff(clocks[0])))
+    apart = (np.abs(own[: len(clocks[0])] - clocks[0][: len(own)]) > step for own in clocks[1:])
+    is_longer = any(len(own) > len(clocks[0]) for own in clocks)
+    return parts if is_longer or any(rows.mean() > 0.02 for rows in apart) else []
+
+
+def _may_hold_times(table: Table, name: str) -> bool:
+    if table.kinds[name] in "MOSU":
+        return table.holds_dates(name) or table.holds_clock(name)
+    words = plain(name).split("_")
+    is_named = any(re.fullmatch(r"(t|time|timestamp|zeit)\d*", word) for word in words)
+    values = finite_values(table, name) if is_named else None
+    return values is not None and len(values) > 2 and _is_regular(values)
+
+
+def _date_and_clock(table: Table) -> tuple[str, ...]:
     index, chosen = table.frame.index, table.options.time_column
-    channels = set(table.options.columns or table.known)
+    channels = set(table.options.columns or table.known.channels)
     names = [name for name in table.kinds if name not in channels]
     if chosen is None:
         if is_dated(index):
@@ -67,9 +131,25 @@ def _likeliest(table: Table, names: list[str]) -> str | None:
 
 def _calendar_columns(table: Table, names: list[str], parts: tuple[str, ...]) -> tuple[str, ...]:
     """The numeric columns named as the parts of a date, up to the first part that has none."""
-    named = [name for name in names if plain(name) in parts]
-    by_part = {plain(name): name for name in named if finite_values(table, name) is not None}
+    by_part = {
+        found[0]: name
+        for name in names
+        if (found := calendar_part(name)) and finite_values(table, name) is not None
+        if plain(name) in parts or holds_calendar(table, name, for_time=True)
+    }
     return tuple(by_part[part] for part in takewhile(by_part.__contains__, parts))
+
+
+def holds_calendar(table: Table, name: str, for_time: bool = False) -> bool:
+    """Whether a column is a part of the date. An "hr" of 72 is a heart rate."""
+    if not (found := calendar_part(name)) or (values := finite_values(table, name)) is None:
+        return False
+    if plain(name) == "min" and "max" in map(plain, table.kinds):
+        return False
+    lowest = 1000 if for_time and found[0] == "year" else 0
+    return bool(
+        len(values) and ((values % 1 == 0) & (values >= lowest) & (values <= found[1])).all()
+    )
 
 
 def _holds_days(table: Table, name: str) -> bool:
@@ -95,7 +175,9 @@ def counts_time(table: Table, name: str) -> bool:
     if epoch_unit(values):
         return True
     if len(values) < 5:
-        return is_first or ((name.lower() == "time" or bool(table.known)) and _is_ordered(values))
+        return is_first or (
+            (name.lower() == "time" or bool(table.known.channels)) and _is_ordered(values)
+        )
     if (np.diff(values) > 0).all():
         return True
     distinct = np.unique(values)

@@ -20,12 +20,13 @@ import pyarrow as pa
 
 from oddspan.core.errors import InputError, listed
 from oddspan.io import limits
-from oddspan.io.delimited import from_arrow, read_delimited
-from oddspan.io.layout import without_footer
-from oddspan.io.names import find_name
+from oddspan.io.cells.names import find_name
+from oddspan.io.files.delimited import from_arrow, read_delimited
+from oddspan.io.files.layout import without_footer
+from oddspan.io.files.monitoring import Answer
+from oddspan.io.files.records import read_json
+from oddspan.io.files.workbook import read_workbook
 from oddspan.io.options import ReadOptions
-from oddspan.io.records import read_json
-from oddspan.io.workbook import read_workbook
 
 _PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP = b"PK\x03\x04"
@@ -37,7 +38,7 @@ _DAMAGED_PACKING = (zipfile.BadZipFile, OSError, zlib.error, lzma.LZMAError)
 
 def read_file(
     source: Path | IO[Any], options: ReadOptions, notes: list[str], keys: tuple[str, ...]
-) -> tuple[pd.DataFrame | np.ndarray, str | None]:
+) -> tuple[pd.DataFrame | np.ndarray | Answer, str | None]:
     """The content of a path or an open file, and its decimal mark where that is known."""
     if source == Path("-"):
         source = sys.stdin.buffer
@@ -61,10 +62,10 @@ def read_file(
 
 def _read(
     path: Path, options: ReadOptions, notes: list[str], keys: tuple[str, ...]
-) -> tuple[pd.DataFrame | np.ndarray, str | None]:
+) -> tuple[pd.DataFrame | np.ndarray | Answer, str | None]:
     start = _start(path)
     if start.startswith(b"PAR1"):
-        return _read_parquet(path), None
+        return _read_parquet(path, keys), None
     if start.startswith(b"\x93NUMPY"):
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
         limits.check_shape(*(*mapped.shape, 1, 1)[:2])
@@ -79,7 +80,7 @@ def _read(
             raise InputError(
                 f"The limit for JSON is {limits.MAX_JSON_BYTES // 2**20:,} MiB. Use Parquet or CSV."
             )
-        return read_json(path.read_text(encoding=options.codec)), None
+        return read_json(path.read_text(encoding=options.codec), notes), None
     frame, decimal = read_delimited(path, options, notes, keys)
     return without_footer(frame, notes), decimal
 
@@ -141,9 +142,10 @@ def _member(archive: zipfile.ZipFile, options: ReadOptions) -> str:
     return find_name(options.sheet, files, "file")
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: Path, keys: tuple[str, ...]) -> pd.DataFrame:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(path) as file:
+    coded = [name for name in pyarrow.parquet.read_schema(path).names if name in keys]
+    with pyarrow.parquet.ParquetFile(path, read_dictionary=coded) as file:
         limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
         return from_arrow(file.read())

@@ -1,16 +1,13 @@
 """Which columns are scored, and their values."""
 
-from typing import cast
-
 import numpy as np
-import pandas as pd
 
 from oddspan.core.errors import InputError, counted, listed
 from oddspan.core.types import Floats
-from oddspan.io.labels import label_columns
-from oddspan.io.names import find_name, is_identifier, is_stamp, is_unnamed, may_count_rows
-from oddspan.io.table import Table
-from oddspan.io.timecolumn import counts_time
+from oddspan.io.cells.names import find_name, is_identifier, is_stamp, is_unnamed, may_count_rows
+from oddspan.io.columns.labels import label_columns
+from oddspan.io.columns.table import RowError, Table
+from oddspan.io.columns.timecolumn import counts_time, holds_calendar
 
 _BLOCK_CELLS = 2**22
 
@@ -18,20 +15,21 @@ _BLOCK_CELLS = 2**22
 def channel_columns(table: Table, timing: tuple[str, ...], keep_empty: bool = False) -> list[str]:
     """The columns to score. The notes say which others there are."""
     chosen = list(dict.fromkeys(find_name(n, table.kinds) for n in table.options.columns or ()))
-    for name in chosen or table.known:
+    known = set(table.known.channels)
+    for name in chosen or table.known.channels:
         if table.kinds.get(name, "f") not in "biuf" and table.numbers(name) is None:
             raise InputError(" ".join([f"Column {name!r} does not hold numbers.", *table.notes]))
     if chosen:
         return chosen
     labels = label_columns(table)
     channels, skipped = [], []
-    for name, kind in table.kinds.items():
-        if name in timing:
+    for name in table.kinds:
+        if name in timing or name in table.group:
             continue
-        if name in table.known:
+        if name in known:
             channels.append(name)
             continue
-        reason = "label" if name in labels else _why_not_a_channel(table, name, kind)
+        reason = "label" if name in labels else _why_not_a_channel(table, name, timing)
         if reason is None or (reason == "empty" and keep_empty and not is_unnamed(name)):
             channels.append(name)
         elif not (reason == "empty" and is_unnamed(name)):
@@ -47,17 +45,24 @@ def channel_columns(table: Table, timing: tuple[str, ...], keep_empty: bool = Fa
     return channels
 
 
-def _why_not_a_channel(table: Table, name: str, kind: str) -> str | None:
+def _why_not_a_channel(table: Table, name: str, timing: tuple[str, ...]) -> str | None:
+    kind = table.kinds[name]
     if is_identifier(name) or may_count_rows(name):
         filled = table.frame[name].dropna()
         is_whole = kind != "f" or (filled % 1 == 0).all()
         counts_rows = filled.is_unique and (len(filled) > 1 or name == next(iter(table.kinds)))
+        if name.startswith("X"):
+            counts_rows = len(filled) > 2 and kind in "iu" and (np.diff(filled) == 1).all()
         if is_whole and (is_identifier(name) or is_unnamed(name) or counts_rows):
             return "ID" if len(filled) else "empty"
     if is_stamp(name) and table.options.time_column is None and counts_time(table, name):
         return "time"
+    if len(table.kinds) > 1 + len(timing) + len(table.group) and holds_calendar(table, name):
+        return "calendar"
+    if is_unnamed(name) and 100 * table.frame[name].count() < len(table.frame):
+        return "empty"
     if kind in "biuf":
-        return "empty" if is_unnamed(name) and table.frame[name].isna().all() else None
+        return None
     if table.holds_dates(name) or table.holds_clock(name):
         return "time"
     if (numbers := table.numbers(name)) is None:
@@ -66,19 +71,25 @@ def _why_not_a_channel(table: Table, name: str, kind: str) -> str | None:
 
 
 def channel_values(table: Table, channels: list[str]) -> Floats:
-    """The channels as one array of floats."""
+    """The channels as one array of floats. One that the table lacks is missing."""
     frame, names = table.frame, list(table.kinds)
-    first = names.index(channels[0])
+    first = names.index(channels[0]) if channels[0] in table.kinds else 0
     run = slice(first, first + len(channels))
     if names[run] == channels and all(table.kinds[name] in "biuf" for name in channels):
         # A view, where the frame keeps these columns in one block.
         block = frame if len(names) == len(channels) else frame.iloc[:, run]
         return block.to_numpy(dtype=float, na_value=np.nan)
-    values = np.empty((len(frame), len(channels)), order="F")
+    values = np.full((len(frame), len(channels)), np.nan, order="F")
     for position, name in enumerate(channels):
-        values[:, position] = cast(pd.Series, table.numbers(name)).to_numpy(
-            dtype=float, na_value=np.nan
-        )
+        if name in table.kinds and (numbers := table.numbers(name)) is not None:
+            values[:, position] = numbers.to_numpy(dtype=float, na_value=np.nan)
+        if name in table.formats and (unread := table.formats[name].unread):
+            raise RowError(
+                unread[0],
+                f"has {unread[1]!r} in {name!r}, which looks like a number but cannot be read "
+                "as one of that column",
+                "Correct or empty such cells, or leave the column out with --columns.",
+            )
     return values
 
 

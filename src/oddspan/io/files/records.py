@@ -7,9 +7,11 @@ import pandas as pd
 
 from oddspan.core.errors import InputError
 from oddspan.io import limits
+from oddspan.io.files.monitoring import Answer, parse_answer
+from oddspan.io.files.ragged import CUT_SHORT
 
 
-def read_json(text: str) -> pd.DataFrame:
+def read_json(text: str, notes: list[str]) -> pd.DataFrame | Answer:
     """The table in a JSON text: records, columns, or an object that wraps a list of records."""
     if not text.strip():
         raise InputError("The file is empty.")
@@ -18,8 +20,9 @@ def read_json(text: str) -> pd.DataFrame:
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
             raise InputError(f"This is not valid JSON: {error}") from None
-        lines = enumerate(text.split("\n"), 1)
-        content = [_parsed(line, number) for number, line in lines if line.strip()]
+        content = _json_lines(text.split("\n"), notes)
+    if answer := parse_answer(content):
+        return answer
     if isinstance(content, dict):
         content = _unwrapped(content)
     if not isinstance(content, list | dict):
@@ -44,11 +47,16 @@ def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _parsed(line: str, number: int) -> Any:
-    try:
-        return json.loads(line)
-    except json.JSONDecodeError as error:
-        raise InputError(f"Line {number:,} is not valid JSON: {error.msg}.") from None
+def _json_lines(lines: list[str], notes: list[str]) -> list[Any]:
+    content = []
+    for number, line in enumerate(lines, 1):
+        try:
+            content += [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            if number < len(lines):
+                raise InputError(f"Line {number:,} is not valid JSON: {error.msg}.") from None
+            notes.append(CUT_SHORT)
+    return content
 
 
 def _unwrapped(content: dict[str, Any]) -> Any:

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,22 @@ import pandas as pd
 import pyarrow as pa
 
 from oddspan.core.errors import InputError
+from oddspan.core.schema import Schema
 from oddspan.io import limits
-from oddspan.io.formats import read_file
-from oddspan.io.names import distinct_names, is_unnamed
-from oddspan.io.numbers import as_text, decimal_mark, sample_of, to_numbers
+from oddspan.io.cells.names import distinct_names, find_name, is_unnamed, rejoined
+from oddspan.io.cells.numbers import NumberFormat, as_text, decimal_mark, sample_of, to_numbers
+from oddspan.io.cells.times import is_clock, is_date, to_times
+from oddspan.io.files.formats import read_file
+from oddspan.io.files.monitoring import Answer, parse_answer
 from oddspan.io.options import ReadOptions
-from oddspan.io.times import is_clock, is_date, to_times
+
+
+class RowError(InputError):
+    """One row of a table cannot be read."""
+
+    def __init__(self, row: int, fault: str, remedy: str) -> None:
+        super().__init__(f"Data row {row + 1:,} {fault}. {remedy}")
+        self.fault = fault
 
 
 @dataclass
@@ -31,15 +41,25 @@ class Table:
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None
     is_file: bool = False
-    known: tuple[str, ...] = ()
-    """The channels of the training data."""
+    known: Schema = field(default_factory=Schema)
+    """That of the training data. It settles what this table leaves open."""
+    is_settled: bool = False
+    """Whether ``known`` comes from earlier rows of this very table, and so is binding."""
+    group: tuple[str, ...] = ()
+    """The columns that tell the series apart."""
+    source: str = ""
     kinds: dict[str, str] = field(init=False)
     """NumPy's letter for each column's type."""
+    formats: dict[str, NumberFormat] = field(init=False, default_factory=dict)
+    day_first: bool | None = field(init=False)
     _numbers: dict[str, pd.Series | None] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         kinds = (dtype.kind for dtype in self.frame.dtypes.tolist())
         self.kinds = dict(zip(self.frame.columns.tolist(), kinds, strict=True))
+        self.day_first = self.options.day_first
+        if self.day_first is None and self.is_settled:
+            self.day_first = self.known.day_first
 
     @cached_property
     def text(self) -> dict[str, list[str]]:
@@ -67,8 +87,22 @@ class Table:
         if name not in self.text:
             return column if column.dtype.kind in "biuf" else None
         if name not in self._numbers:
-            self._numbers[name] = to_numbers(column, self._decimal_mark, self.notes)
+            form = self.formats[name] = NumberFormat(
+                self.decimal_of(name), self.known.units.get(name)
+            )
+            is_channel = self.is_settled and name in self.known.channels
+            self._numbers[name] = to_numbers(column, form, self.notes, is_channel)
         return self._numbers[name]
+
+    def decimal_of(self, name: str) -> str | None:
+        """The decimal mark of a column whose own cells show none."""
+        known = self.known.decimals.get(name)
+        return known if known and self.is_settled else self._decimal_mark or known
+
+    def times(self, text: pa.Array) -> pd.DatetimeIndex:
+        """The dates in some text of this table."""
+        times, self.day_first = to_times(text, self.day_first, self.notes, self.known.day_first)
+        return times
 
     @cached_property
     def _decimal_mark(self) -> str | None:
@@ -76,31 +110,52 @@ class Table:
         return self.options.decimal or self.decimal or decimal_mark(cells)
 
 
+def table_of(frame: Any, options: ReadOptions, group: tuple[str, ...] = (), **facts: Any) -> Table:
+    """A frame, array or list as a table, with the columns that the user named looked up."""
+    frame = _frame(frame)
+    if frame.index.name in group and frame.index.name not in frame:
+        frame = frame.reset_index()
+    if options.columns:
+        options = replace(options, columns=rejoined(options.columns, frame.columns))
+    group = group and tuple(find_name(n, frame.columns) for n in rejoined(group, frame.columns))
+    return Table(frame, options, group=group, **facts)
+
+
 @contextmanager
 def opened(
-    data: Any, options: ReadOptions | None, known: tuple[str, ...] = (), keys: tuple[str, ...] = ()
+    data: Any,
+    options: ReadOptions | None,
+    known: Schema | tuple[str, ...] = (),
+    group: tuple[str, ...] | None = (),
 ) -> Iterator[Table]:
     """The table in a path, frame, array or list. Errors raised meanwhile name the file.
 
-    The columns ``keys`` name things, so a text file's 007 and NA stay as they are written.
+    With a ``group`` of None, an answer of Prometheus or CloudWatch is grouped by its series.
     """
     options = options or ReadOptions()
+    known = known if isinstance(known, Schema) else Schema(known)
     is_path = isinstance(data, str | os.PathLike)
-    if not is_path and not isinstance(data, io.IOBase):
-        yield Table(_frame(data), options, known=known)
-        return
+    is_read = is_path or isinstance(data, io.IOBase)
     notes: list[str] = []
     try:
-        content, decimal = read_file(
-            Path(data).expanduser() if is_path else data, options, notes, keys
-        )
-        is_file = isinstance(content, pd.DataFrame)
-        table = Table(_frame(content), options, notes, decimal, is_file, known)
+        if is_read:
+            source = Path(data).expanduser() if is_path else data
+            content, decimal = read_file(source, options, notes, group or ())
+        else:
+            content, decimal = (isinstance(data, dict) and parse_answer(data)) or data, None
+        if isinstance(content, Answer):
+            if group is None and (own := content.group_for(options.columns or known.channels)):
+                group = (own,)
+            notes, content = notes + content.notes, content.table(group or ())
+        table = table_of(content, options, group or (), notes=notes, decimal=decimal, known=known)
+        table.is_file = is_read and isinstance(content, pd.DataFrame)
+        table.source = Path(data).name if is_path and os.fspath(data) != "-" else ""
         del content
         yield table
-        # Arrow keeps freed memory for itself, which detection now needs.
-        del table.frame
-        pa.default_memory_pool().release_unused()
+        if is_read:
+            # Arrow keeps freed memory for itself, which detection now needs.
+            del table.frame
+            pa.default_memory_pool().release_unused()
     except InputError as error:
         if not is_path:
             raise
@@ -116,8 +171,7 @@ def read_table(data: Any, options: ReadOptions | None = None) -> pd.DataFrame:
                 continue
             columns[name] = column
             if name in table.text and table.holds_dates(name):
-                times = to_times(as_text(column), table.options.day_first, table.notes)
-                columns[name] = pd.Series(times, column.index)
+                columns[name] = pd.Series(table.times(as_text(column)), column.index)
             elif name in table.text and (numbers := table.numbers(name)) is not None:
                 columns[name] = numbers
         return pd.DataFrame(columns, copy=False).dropna(how="all")

@@ -5,9 +5,11 @@ from functools import lru_cache
 
 _PREFIXES = {"": 1, "n": 1e-9, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6}
 _PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
-_PREFIXED = re.compile(f"({'|'.join(_PREFIXES)})((s|B|b|bps|W|Wh|V|Hz)(/s)?)")
-_COUNTS = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9}
-_SECONDS = {"min": 60, "mins": 60, "h": 3600, "hour": 3600, "hours": 3600}
+_BASES = "s|B|b|bit|bps|p|req|ops|W|Wh|VA|V|A|J|Hz|Pa|bar|g|m"
+_PREFIXED = re.compile(f"({'|'.join(_PREFIXES)})(({_BASES})(/s)?)")
+COUNTS = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
+_SECONDS = {"sec": 1, "min": 60, "h": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
+_SECONDS |= {"week": 604_800}
 
 
 @lru_cache
@@ -18,9 +20,9 @@ def unit_factor(unit: str, target: str) -> float | None:
 
 
 def _measure(unit: str) -> tuple[str, float]:
-    if unit in _COUNTS:
-        return "", _COUNTS[unit]
-    if unit in _SECONDS:
-        return "s", _SECONDS[unit]
+    if unit in COUNTS:
+        return "", COUNTS[unit]
+    if seconds := _SECONDS.get(unit.removesuffix("s")):
+        return "s", seconds
     found = _PREFIXED.fullmatch(unit)
     return (found[2], _PREFIXES[found[1]]) if found else (unit, 1)

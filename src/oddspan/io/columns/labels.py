@@ -5,9 +5,9 @@ import pandas as pd
 
 from oddspan.core.errors import InputError
 from oddspan.core.types import Ints
-from oddspan.io.names import find_name, is_label, plain
-from oddspan.io.numbers import MISSING, any_number, as_text
-from oddspan.io.table import Table
+from oddspan.io.cells.names import find_name, is_label, plain
+from oddspan.io.cells.numbers import MISSING, any_number, as_text
+from oddspan.io.columns.table import Table
 
 _NORMAL = {"normal", "no", "n", "ok", "good", "benign", "nominal", "falsch", "faux"}
 _MOST_TYPES = 100

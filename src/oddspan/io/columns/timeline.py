@@ -8,45 +8,56 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddspan.core.errors import InputError
+from oddspan.core.schema import TimeKind
 from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Floats
-from oddspan.io.names import is_identifier, is_stamp, may_be_time, plain
-from oddspan.io.numbers import as_text
-from oddspan.io.table import Table
-from oddspan.io.times import DAY, to_seconds, to_times
+from oddspan.io.cells.names import calendar_part, is_identifier, may_be_time, plain
+from oddspan.io.cells.numbers import DECIDING_ROWS, as_text
+from oddspan.io.cells.times import DAY, to_seconds
+from oddspan.io.columns.table import Table
 
 _DATE_WORDS = {"date", "datum", "fecha", "datetime"}
+_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 def read_times(table: Table, columns: tuple[str, ...]) -> pd.Index:
     """The time of each row, missing where it cannot be read."""
+    return times_and_kind(table, columns)[0]
+
+
+def times_and_kind(table: Table, columns: tuple[str, ...]) -> tuple[pd.Index, TimeKind | None]:
+    """The same, and how the times are written. A settled table keeps to its earlier kind."""
     if not columns:
-        return _from_index(table)
+        return _from_index(table), None
     name, column = columns[0], table.frame[columns[0]]
-    if list(map(plain, columns[:2])) == ["year", "month"]:
-        parts = {"day": 1} | {plain(part): table.numbers(part) for part in columns}
-        return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
-    if len(columns) > 1 and not table.holds_clock(columns[1]):
-        times = read_times(table, columns[:1])
-        for part in columns[1:]:
-            shift = pd.to_timedelta(_quietly(table, part), unit=plain(part), errors="coerce")
+    kind = (
+        table.known.time_kind
+        if table.is_settled and columns[0] in table.known.time_columns
+        else None
+    )
+    parts = {found[0]: n for n in columns if (found := calendar_part(n))} if columns[1:] else {}
+    if {"year", "month"} <= parts.keys():
+        numbers = {"day": 1} | {part: _quietly(table, n) for part, n in parts.items()}
+        return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(numbers), errors="coerce")), None
+    if parts.get("hour") in columns[1:2] and not table.holds_clock(columns[1]):
+        times, kind = times_and_kind(table, columns[:1])
+        for part in (part for part, n in parts.items() if n != name):
+            shift = pd.to_timedelta(_quietly(table, parts[part]), unit=part, errors="coerce")
             times = times + shift.array.as_unit("us")
-        return times
-    if len(columns) > 1:
-        day = pc.replace_substring_regex(as_text(column), "[ T]00:00:00$", "")
-        clock = as_text(table.frame[columns[1]])
-        text = pc.binary_join_element_wise(day, clock, pa.scalar(" ", day.type))
-        times = to_times(text, table.options.day_first, table.notes)
-        return times.where(pc.not_equal(clock, "").to_numpy(zero_copy_only=False))
-    if table.kinds[name] == "M":
-        return pd.DatetimeIndex(column.array)
+        return times, kind
+    if len(columns) == 1 and table.kinds[name] == "M":
+        return pd.DatetimeIndex(column.array), "date"
     if isinstance(column.dtype, pd.PeriodDtype):
-        return pd.DatetimeIndex(column.array.to_timestamp())
-    if table.holds_dates(name):
-        return to_times(as_text(column), table.options.day_first, table.notes)
-    if table.holds_clock(name):
-        table.notes.append(f"Column {name!r} has no dates: times are seconds since midnight.")
-        return _past_midnights(to_seconds(as_text(column)))
+        return pd.DatetimeIndex(column.array.to_timestamp()), "date"
+    if name in table.text or len(columns) > 1:
+        kind = kind or (
+            "date" if table.holds_dates(name) else "clock" if table.holds_clock(name) else None
+        )
+        if kind == "clock":
+            table.notes.append(f"Column {name!r} has no dates: times are seconds since midnight.")
+            return _past_midnights(to_seconds(_joined(table, columns))), kind
+        if kind == "date":
+            return table.times(_joined(table, columns)), kind
     numbers = column if table.kinds[name] in "iuf" else _quietly(table, name)
     if numbers is None:
         raise InputError(
@@ -54,7 +65,18 @@ def read_times(table: Table, columns: tuple[str, ...]) -> pd.Index:
             "cannot be read as a time. Write times as 2026-01-31 13:00:00, or name another "
             "column with --time-column (none for row numbers)."
         )
-    return _from_numbers(numbers, table)
+    return _from_numbers(numbers, table, kind)
+
+
+def _joined(table: Table, columns: tuple[str, ...]) -> pa.Array:
+    """A date, a clock time and AM or PM as one text, which is empty unless all are there."""
+    text = as_text(table.frame[columns[0]])
+    if len(columns) > 1:
+        text = pc.replace_substring_regex(text, "[ T]00:00:00$", "")
+    for more in (as_text(table.frame[name]).cast(text.type) for name in columns[1:]):
+        joined = pc.binary_join_element_wise(text, more, pa.scalar(" ", text.type))
+        text = pc.if_else(pc.equal(more, ""), more, joined)
+    return text
 
 
 def from_spreadsheet_days(days: pd.Index) -> pd.DatetimeIndex:
@@ -104,34 +126,43 @@ def _from_index(table: Table) -> pd.Index:
     return pd.RangeIndex(len(index))
 
 
-def _from_numbers(numbers: pd.Series, table: Table) -> pd.Index:
+def _from_numbers(
+    numbers: pd.Series, table: Table, kind: TimeKind | None
+) -> tuple[pd.Index, TimeKind]:
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
     if numbers.dtype.kind in "iu":
         times = pd.Index(numbers.array, dtype="Int64" if numbers.hasnans else np.int64)
     else:
         times = pd.Index(np.where(np.isfinite(values), values, np.nan))
+    if kind == "number":
+        return times, kind
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     is_date = not _DATE_WORDS.isdisjoint(plain(numbers.name).split("_"))
-    is_saved_stamp = table.is_file and len(values) >= 5 and is_stamp(numbers.name)
-    if low > 20_000 and high < 80_000 and (is_date or (is_saved_stamp and _counts_days(values))):
+    if kind == "serial" or (low > 20_000 and high < 80_000 and (is_date or _counts_days(values))):
         table.notes.append(f"Column {numbers.name!r} was read as a spreadsheet's date numbers.")
-        return from_spreadsheet_days(times)
-    for digits, spelling in ((6, "%Y%m"), (8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
+        return from_spreadsheet_days(times.where((values > 0) & (values < 80_000))), "serial"
+    for digits, spelling in _DIGITS.items():
         in_range = low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2)
         if in_range and (is_date or digits == 14):
             dates = from_digits(times, spelling)
             if (dates.isna() == times.isna()).all():
-                return dates
-    return times
+                return dates, "digits"
+    return times, "number"
 
 
 def _counts_days(values: Floats) -> bool:
-    """Whether numbers are whole seconds as fractions of a day, and not just short decimals."""
+    """Whether numbers are whole minutes or seconds as fractions of a day, not short decimals."""
 
     def are_whole(scaled: Floats, within: float) -> bool:
         return not (np.abs(scaled - scaled.round()) > within).any()
 
-    return are_whole(values * DAY, 0.05) and not are_whole(values * 1e4, 1e-3)
+    if len(values) < DECIDING_ROWS or are_whole(values * 1e3, 1e-4):
+        return False
+    # A spreadsheet saves the decimals that it shows: with 4, a time is up to 4.3 s off.
+    decimals = next((count for count in (4, 5) if are_whole(values * 10**count, 1e-3)), None)
+    if decimals:
+        return are_whole((values - values[0]) * 1440, 1440 / 10**decimals) and np.ptp(values) > 1e-3
+    return are_whole(values * DAY, 0.05)
 
 
 def _past_midnights(seconds: Floats) -> pd.Index:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.errors import InputError, counted
-from oddspan.io.names import distinct_names, is_unnamed, may_be_time
-from oddspan.io.numbers import MISSING, any_number
-from oddspan.io.times import is_clock, is_date
+from oddspan.io.cells.names import distinct_names, is_unnamed, may_be_time
+from oddspan.io.cells.numbers import MISSING, any_number
+from oddspan.io.cells.times import is_clock, is_date
 
 HEAD_ROWS = 300
 BARE_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
@@ -88,7 +88,7 @@ def _is_gap(cell: str) -> bool:
 
 def _value_columns(rows: list[list[str]]) -> list[int]:
     """The columns in which most data rows have a number or a time."""
-    late = [row for row in rows[-30:] if any(row)]
+    late = [row for row in rows if any(row)][-30:]
     values = [[at for at, cell in enumerate(row[:100]) if is_value(cell)] for row in late]
     counts = Counter(at for row in values for at in row)
     fullest = max(map(len, values), default=0)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from oddspan.core.errors import unknown_name
@@ -16,13 +16,27 @@ _STAMP = re.compile(
 _MAYBE_TIME = re.compile(
     r"(t|(elapsed_|utc_|local_|event_)?time|\w+_(time_?stamp|date_?time|date)|zeit|uhrzeit|tiempo"
     r"|hora|temps|heure|elapsed|seconds|millis|(time_?)?step|tick|sample|frame|cycle|period"
-    r"|year|month|week|day|hour|minute)(_(index|idx|min|minutes|h|hours|days))?" + _UNIT
+    r"|year|yr|month|week|day|hour|minute)(_(index|idx|min|minutes|h|hours|days))?" + _UNIT
 )
-_IDENTIFIER = re.compile(r"(\w+_)?(id|uuid)|serial_(no|number)")
+_IDENTIFIER = re.compile(r"(\w+_)?(id|uuid)|serial_(no|number)|table")
 _SERIES_KEY = re.compile(
-    r"(series|signal|sensor|device|machine|host|node|station|site|store|item|unit|group)(_no)?"
+    r"(series|signal|sensor|device|machine|host|hostname|node|station|site|store|item|unit|group"
+    r"|server|instance|pod|container|service|metric|field|tag|symbol|ticker)(_(no|name))?"
 )
-_ROW_COUNTER = re.compile(r"index|idx|row(_(no|number))?|no|nr|unnamed_0|")
+_ROW_COUNTER = re.compile(r"index|idx|row_?(no|number|names?)?|no|nr|obs|instant|unnamed_0|")
+# What R calls the row names of a file that it saved and read again.
+_R_ROW_NAMES = re.compile(r"X(\.\d+)?|\.\.\.\d+")
+_CALENDAR = {
+    "year": ("year|yr|yyyy|yy", 2999),
+    "month": ("month|mnth|mth|mon|mo", 12),
+    "day": ("day|dy|dd|dom|mday|day_?of_?month", 31),
+    "hour": ("hour|hr|hh|hour_?of_?day", 24),
+    "minute": ("minute|min|mn", 59),
+    "second": ("second|sec|ss", 60),
+    "weekday": ("week_?day|wday|dow|day_?of_?week|quarter|qtr|season", 7),
+    "ordinal": ("doy|yday|day_?of_?year|week|wk|week_?of_?year", 366),
+    "holiday": ("(is_)?(holiday|weekend|work(ing)?_?day)", 1),
+}
 _LABEL = re.compile(
     r"(\w+_)?labels?|(is_?)?(anomaly|anomalous|outlier|attack)(_(flag|type|class))?"
     r"|normal_attack|(ground_?)?truth|y_true|class|changepoint"
@@ -58,13 +72,22 @@ def is_identifier(name: str) -> bool:
 
 
 def may_name_series(name: str) -> bool:
-    """Whether whole numbers under this name can tell the series of a long table apart."""
+    """Whether the name is one that tells the series of a long table apart."""
     return bool(_SERIES_KEY.fullmatch(plain(name)))
 
 
 def may_count_rows(name: str) -> bool:
     """Whether the name can mean a row counter. An "index" may also measure air quality."""
-    return bool(_ROW_COUNTER.fullmatch(plain(name)))
+    return bool(_ROW_COUNTER.fullmatch(plain(name)) or _R_ROW_NAMES.fullmatch(name))
+
+
+@lru_cache(maxsize=MAX_CHANNELS)
+def calendar_part(name: str) -> tuple[str, int] | None:
+    """The part of a date that the name can mean, and the highest value that this part has."""
+    for part, (pattern, highest) in _CALENDAR.items():
+        if re.fullmatch(pattern, plain(name)):
+            return part, highest
+    return None
 
 
 def is_label(name: str) -> bool:
@@ -95,3 +118,19 @@ def find_name(wanted: str, names: Iterable[str], kind: str = "column") -> str:
     if len(alike) != 1:
         raise unknown_name(kind, wanted, known)
     return alike[0]
+
+
+def rejoined(pieces: Sequence[str], names: Iterable[str]) -> tuple[str, ...]:
+    """A list that was cut at its commas, with the names that hold commas put together again."""
+
+    def cut(name: str) -> tuple[str, ...]:
+        return tuple(piece.replace('"', "").strip().casefold() for piece in name.split(","))
+
+    whole = {cut(name): name for name in names if "," in name}
+    lengths, found, at = sorted({len(key) for key in whole}, reverse=True), [], 0
+    while at < len(pieces):
+        runs = ((whole.get(cut(",".join(pieces[at : at + n]))), n) for n in lengths)
+        name, length = next((run for run in runs if run[0] and "," not in pieces[at]), (None, 1))
+        found.append(name or pieces[at])
+        at += length
+    return tuple(found)

@@ -4,7 +4,6 @@ Anything but ISO 8601 is cut into a date, a clock time and a zone. Each has few 
 spellings, which are parsed once, so a column may mix formats and still be read quickly.
 """
 
-import math
 import re
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta, timezone
@@ -34,30 +33,9 @@ _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)日?")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- ](\d{4})")
 _WEEK = re.compile(r"\d{4}-W\d\d(-\d)?")
 _MONTH = re.compile(r"\d{4}[-/]\d\d|\d\d?/\d{4}|(19|20)\d{6}|.*[A-Za-z]{3}.*")
-_ZONE_HOURS = {
-    "Z": 0,
-    "UTC": 0,
-    "GMT": 0,
-    "WET": 0,
-    "BST": 1,
-    "WEST": 1,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "AEST": 10,
-    "AEDT": 11,
-    "NZST": 12,
-    "NZDT": 13,
-    "EDT": -4,
-    "EST": -5,
-    "CDT": -5,
-    "CST": -6,
-    "MDT": -6,
-    "MST": -7,
-    "PDT": -7,
-    "PST": -8,
-}
+_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "BST": 1, "WEST": 1, "CET": 1, "CEST": 2}
+_ZONE_HOURS |= {"EET": 2, "EEST": 3, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4}
+_ZONE_HOURS |= {"EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 DAY = 86_400
 _EPOCH = date(1970, 1, 1)
 
@@ -85,6 +63,11 @@ def is_clock(cell: str) -> bool:
     return bool(parts and parts["clock"] and not parts["before"] and not parts["after"])
 
 
+def is_half_day(cell: str) -> bool:
+    """Whether a cell holds the AM or PM of a clock time."""
+    return cell.replace(".", "").upper() in ("AM", "PM")
+
+
 def day_order(cells: Iterable[str]) -> bool | None:
     """Whether dates such as 31/01/2026 put the day first. None if they leave it open."""
     dates = [found for cell in cells if (found := _YEAR_LAST.match(cell.strip()))]
@@ -106,30 +89,29 @@ def day_order(cells: Iterable[str]) -> bool | None:
     return True if any(found[2] == "." for found in dates) else None
 
 
-def settled_order(cells: list[str]) -> bool:
-    """Like `day_order`, but an open order is an error wherever it would change a date."""
-    if (day_first := day_order(cells)) is not None:
-        return day_first
-    for cell in cells:
-        if (found := _YEAR_LAST.match(cell)) and int(found[1]) != int(found[3]):
-            raise AmbiguousDateError(
-                f"Dates such as {found[0]} are ambiguous: the day or the month may come first. "
-                "Pass --day-first or --month-first (in Python, day_first=True or False)."
-            )
-    return True
+def to_times(
+    text: pa.Array, day_first: bool | None, notes: list[str], usual: bool | None = None
+) -> tuple[pd.DatetimeIndex, bool | None]:
+    """The times in a column of text, NaT where there is none, and whether the day comes first.
 
-
-def to_times(text: pa.Array, day_first: bool | None, notes: list[str]) -> pd.DatetimeIndex:
-    """The times in a column of text, NaT where there is none."""
+    The ``usual`` order holds where neither ``day_first`` nor the dates settle it.
+    """
     if (times := _from_iso(text)) is not None:
-        return times
+        return times, day_first
     if any(_BARE_CLOCK.search(cell) for cell in text[:20].to_pylist()):
         text = pc.replace_substring_regex(text, _BARE_CLOCK.pattern, _WITH_COLONS)
     parts = pc.extract_regex(text, _PARTS)
     days = _joined(parts, "before", "after")
     if day_first is None:
-        day_first = settled_order(days.unique().to_pylist())
-    seconds = _each(days, lambda day: _midnight(day, day_first))
+        spellings = days.unique().to_pylist()
+        day_first = usual if (shown := day_order(spellings)) is None else shown
+        for cell in spellings if day_first is None else ():
+            if (found := _YEAR_LAST.match(cell)) and int(found[1]) != int(found[3]):
+                raise AmbiguousDateError(
+                    f"Dates such as {found[0]} are ambiguous: the day or the month may come first. "
+                    "Pass --day-first or --month-first (in Python, day_first=True or False)."
+                )
+    seconds = _each(days, lambda day: _midnight(day, bool(day_first)))
     seconds += _each(_joined(parts, "clock", "second", "half"), _clock)
     offsets = _each(_joined(parts, "zone"), _offset)
     known = ~np.isnan(seconds)
@@ -148,25 +130,7 @@ def to_times(text: pa.Array, day_first: bool | None, notes: list[str]) -> pd.Dat
     times = pd.DatetimeIndex(ticks.view(f"M8[{unit}]")).where(known)
     if len(zones) > 1:
         notes.append("The times have several UTC offsets, so they are given in UTC.")
-    return _in_zone(times, zones[0] if len(zones) == 1 else 0) if zoned else times
-
-
-def to_time(cell: str, day_first: bool | None) -> datetime | None:
-    """One time, as `to_times` reads it (to the microsecond), or None."""
-    parts = _parts(cell)
-    if not parts:
-        return None
-    day = parts["before"] + (parts["after"] or "")
-    if day_first is None:
-        day_first = settled_order([day])
-    clock = "".join(filter(None, parts.group("clock", "second", "half")))
-    seconds = _midnight(day, day_first) + _clock(clock)
-    if math.isnan(seconds):
-        return None
-    offset = _offset(parts["zone"] or "")
-    zone = None if math.isnan(offset) else timezone(timedelta(seconds=offset))
-    microseconds = int((parts["fraction"] or ".")[1:7].ljust(6, "0"))
-    return datetime(1970, 1, 1, tzinfo=zone) + timedelta(0, seconds, microseconds)
+    return in_zone(times, zones[0] if len(zones) == 1 else 0) if zoned else times, day_first
 
 
 def to_seconds(text: pa.Array) -> Floats:
@@ -189,11 +153,12 @@ def _from_iso(text: pa.Array) -> pd.DatetimeIndex | None:
             times = pd.DatetimeIndex(text.cast(kind).to_numpy(zero_copy_only=False))
         except pa.ArrowInvalid:
             continue
-        return _in_zone(times, _offset(zone[1])) if zone else times
+        return in_zone(times, _offset(zone[1])) if zone else times
     return None
 
 
-def _in_zone(utc: pd.DatetimeIndex, offset: float) -> pd.DatetimeIndex:
+def in_zone(utc: pd.DatetimeIndex, offset: float) -> pd.DatetimeIndex:
+    """Times of UTC with no zone, as those of a zone ``offset`` seconds east."""
     return utc.tz_localize("UTC").tz_convert(timezone(timedelta(seconds=offset)))
 
 

@@ -1,0 +1,1 @@
+"""Single columns of text: names, numbers, units and times."""

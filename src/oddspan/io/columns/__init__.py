@@ -1,0 +1,1 @@
+"""Inferring the schema of a table, and applying it: times, channels, labels and series."""

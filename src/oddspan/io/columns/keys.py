@@ -1,0 +1,109 @@
+"""The columns that tell the series of a long table apart."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.errors import InputError, listed
+from oddspan.core.series import SeriesKeys
+from oddspan.core.ticks import ticks_of
+from oddspan.core.types import Floats, Ints
+from oddspan.io.cells.names import is_identifier, is_label, may_name_series
+from oddspan.io.cells.numbers import any_number
+from oddspan.io.columns.table import RowError, Table
+
+_EXAMINED_ROWS = 100_000
+
+
+class LongTableError(InputError):
+    """Several series in one table would be taken for one."""
+
+    def __init__(self, name: str, cells: Sequence[object], grouped: Sequence[str]) -> None:
+        both = [*grouped, name]
+        super().__init__(
+            f"The table holds several series, one for each {name!r} "
+            f"({listed(map(str, pd.Series(cells).unique()), 3)}). "
+            f"Pass --group {','.join(both)} (in Python, group={both if grouped else name!r})."
+        )
+
+
+def series_keys(table: Table, rows: slice | Ints = slice(None)) -> SeriesKeys:
+    """Each row's series, in order of first appearance. Several columns give names like a/cpu."""
+    codes, names = np.zeros(0, np.int64), list[object]()
+    for column in table.group:
+        own, cells = pd.factorize(table.frame[column].iloc[rows])
+        if cells.dtype.kind == "f" and (cells % 1 == 0).all():
+            cells = cells.astype(np.int64)
+        spelt = [c.strip() if isinstance(c, str) else c for c in cells.tolist()]
+        if own.min(initial=0) < 0 or "" in spelt:
+            row = np.argmax(own < 0) if own.min() < 0 else np.argmax(own == spelt.index(""))
+            raise RowError(int(row), f"has no {column}", "Fill it in, or remove the row.")
+        if len(set(spelt)) < len(spelt):
+            again, cells = pd.factorize(pd.Index(spelt, dtype=object))
+            own, spelt = again[own], cells.tolist()
+        if names:
+            own, pairs = pd.factorize(codes * len(spelt) + own)
+            spelt = [f"{names[p // len(spelt)]}/{spelt[p % len(spelt)]}" for p in pairs.tolist()]
+        codes, names = own, spelt
+    return SeriesKeys(codes, names)
+
+
+def key_columns(table: Table, used: Collection[str]) -> list[str]:
+    """The other columns that could name series, the likeliest first."""
+    found = [
+        name
+        for name, kind in table.kinds.items()
+        if name not in table.group and not is_label(name)
+        if (kind in "iuO" and may_name_series(name) and name not in table.known.channels)
+        or (name not in used and (is_identifier(name) or _holds_words(table, name)))
+        if name not in (table.options.columns or ())
+    ]
+    return sorted(found, key=lambda name: (name not in table.text, not may_name_series(name)))
+
+
+def _holds_words(table: Table, name: str) -> bool:
+    return name in table.text and not any(map(any_number, table.text[name][:20]))
+
+
+def refuse_long_table(
+    table: Table, rows: slice | Ints, times: pd.Index, used: Collection[str]
+) -> None:
+    """Raise if a column that is not ``used`` splits the rows into several series."""
+    for name in key_columns(table, used):
+        if splits_series(name, table.frame[name].iloc[rows], ticks_of(times)):
+            raise LongTableError(name, table.frame[name].iloc[rows], table.group)
+
+
+def splits_series(name: str, cells: pd.Series, ticks: Ints | Floats) -> bool:
+    """Whether the rows of each value are a series, beside the others and over the same time."""
+    if len(ticks) > _EXAMINED_ROWS:
+        earliest = np.flatnonzero(ticks <= np.partition(ticks, _EXAMINED_ROWS)[_EXAMINED_ROWS])
+        cells, ticks = cells.iloc[earliest], ticks[earliest]
+    codes, kinds = pd.factorize(
+        cells.astype(str) if cells.dtype == object else cells, use_na_sentinel=False
+    )
+    if not 2 <= len(kinds) <= len(ticks) / 2:
+        return False
+    stamps, distinct = pd.factorize(ticks)
+    if len(pd.unique(stamps * len(kinds) + codes)) >= 1.4 * len(distinct):
+        return True
+    # Series may also be stamped a little apart. Each then keeps a rhythm of its own.
+    order = np.lexsort((ticks, codes))
+    is_within = np.diff(codes[order]) == 0
+    own = pd.Series(np.diff(ticks[order])[is_within], dtype=float)
+    steps = own.groupby(codes[order][1:][is_within]).transform("median")
+    is_regular = (own - steps).abs() < steps / 4
+    between = np.diff(np.sort(distinct)).astype(float)
+    covered = between[between < 1.25 * steps.median()].sum()
+    if (
+        len(own) < 3 * len(kinds)
+        or is_regular.mean() < 0.7
+        or own[is_regular].sum() < 1.4 * covered
+    ):
+        return False
+    # A weekday or a shift comes round too, but its rows are evenly spread among the others.
+    is_bunched = np.quantile(between, 0.25) < 0.45 * steps.median() / len(kinds)
+    # Numbers under a name such as "signal" may be its readings.
+    is_named = is_identifier(name) or (may_name_series(name) and isinstance(kinds[0], str))
+    return bool(is_bunched or is_named)

@@ -1,0 +1,1 @@
+"""Rows that arrive a few at a time."""

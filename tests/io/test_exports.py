@@ -1,0 +1,195 @@
+"""What dashboards, loggers, spreadsheets and R export is read rightly, or refused."""
+
+import json
+import sys
+import tracemalloc
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from oddspan.core.errors import InputError
+from oddspan.core.schema import Schema
+from oddspan.io import ReadOptions, read_any, read_series, write_csv
+
+TIMES = pd.date_range("2026-03-02", periods=48, freq="h")
+VALUES = np.random.default_rng(0).normal(50, 1, 48).round(2)
+FRAME = pd.DataFrame({"time": TIMES, "a": VALUES})
+
+
+def column(*cells):
+    return pd.DataFrame({"t": range(len(cells)), "a": cells})
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["666 req/s", "1.31K req/s", "2 M req/s"], [666, 1310, 2e6]),
+        (["900 reads/min", "1.2K reads/min"], [900, 1200]),
+        (["900 kbit/s", "1.2 Mbit/s"], [900, 1200]),
+        (["$950", "$1.2K", "$2B"], [950, 1200, 2e9]),
+        (["20 hours", "1.5 days"], [20, 36]),
+        (["1.2 s", "900 ms", "800 ms"], [1200, 900, 800]),
+    ],
+)
+def test_abbreviated_numbers(cells, values):
+    assert_allclose(read_series(column(*cells)).values[:, 0], values)
+
+
+@pytest.mark.parametrize("odd", [">1000", "1.2.3", "05-Jan", "1.3 furlongs", "7 lb", "1200"])
+def test_a_cell_that_looks_like_a_number_is_never_taken_as_missing(odd):
+    with pytest.raises(InputError, match=f"row 8 has '{odd}' in 'a'"):
+        read_series(column(*(f"{n} kg" for n in range(1, 8)), odd))
+
+
+def test_a_schema_settles_what_later_data_leaves_open(saved):
+    schema = read_series(saved("date\ta\tb\n13/04/2026\t900 ms\t1,5\n")).schema
+    schema = Schema.restored(json.loads(json.dumps(schema.state())))
+    later = read_series(saved("date\ta\tb\n01/05/2026\t2 s\t1,250\n"), known=schema)
+    assert (later.times[0].month, later.values.tolist()) == (5, [[2000, 1.25]])
+    assert read_series(column(45.0), known=schema.channels[:1]).values.tolist() == [[45]]
+
+
+@pytest.mark.parametrize("names", [("Time", "Time"), ("t1", "t2"), ("P stamp", "T stamp")])
+@pytest.mark.parametrize("times_last", [False, True])
+def test_sensors_with_a_time_column_each(saved, names, times_last):
+    slow = FRAME[::2].reset_index(drop=True).rename(columns={"a": "b"})
+    parts = [
+        own.rename(columns={"time": name}).iloc[:, :: -1 if times_last else 1]
+        for own, name in zip((FRAME, slow), names, strict=True)
+    ]
+    path = saved(pd.concat(parts, axis=1).to_csv(index=False))
+    series, rows = read_any(path).members["b"]
+    assert (series.channels, list(series.times), rows[0]) == (("b",), list(TIMES[::2]), 48)
+    assert_array_equal(read_series(path).values[::2], np.column_stack([VALUES[::2]] * 2))
+    assert list(read_any(path, None, ReadOptions(columns=("b",))).times) == list(TIMES[::2])
+
+
+def test_a_time_of_arrival_is_no_second_clock():
+    series = read_any(FRAME.assign(received=TIMES + pd.Timedelta("3s"), b=VALUES))
+    assert series.channels == ("a", "b")
+
+
+@pytest.mark.parametrize("spelling", ["%I:%M:%S %p", "%m/%d/%Y %I:%M:%S %p"])
+@pytest.mark.parametrize("separator", [" ", ","])
+def test_am_and_pm_in_a_column_of_their_own(saved, spelling, separator):
+    times = pd.date_range("2026-03-14 21:00", periods=30, freq="30min")
+    names = "date time half a" if "%Y" in spelling else "08:30:00 PM a"
+    lines = [names, *(f"{time:{spelling}} {at}" for at, time in enumerate(times))]
+    lines.insert(20, names.replace("08:30:00 PM", "06:00:00 AM"))
+    series = read_series(saved("\n".join(lines).replace(" ", separator) + "\n"))
+    expected = times if "%Y" in spelling else (times - times[0].normalize()).total_seconds()
+    assert (list(series.times), series.values.ravel().tolist()) == (list(expected), [*range(30)])
+
+
+@pytest.mark.parametrize(("key", "seconds"), [("host", 7), ("host", 1800), ("where", 7)])
+def test_series_stamped_a_little_apart_are_a_long_table(key, seconds):
+    later = FRAME.assign(time=TIMES + pd.Timedelta(seconds=seconds), **{key: "b"})
+    with pytest.raises(InputError, match=f"--group {key}"):
+        read_series(pd.concat([FRAME.assign(**{key: "a"}), later]))
+
+
+def test_a_column_that_comes_round_is_no_series():
+    days = pd.bdate_range("2026-01-05", periods=200)
+    hosts = np.random.default_rng(0).choice(list("abc"), 200)
+    frame = pd.DataFrame({"time": days, "on": days.day_name(), "host": hosts})
+    assert read_series(frame.assign(signal=np.arange(200) % 4)).channels == ("signal",)
+
+
+def test_a_saved_answer_needs_no_group(saved):
+    samples = [[1772409600 + 60 * at, "1.5"] for at in range(3)]
+    result = [{"metric": {"__name__": "up", "job": job}, "values": samples} for job in "ab"]
+    path = saved(json.dumps({"resultType": "matrix", "result": result}), "answer.json")
+    assert list(read_any(path).members) == ["a", "b"]
+    wide = read_series(path)
+    assert (wide.channels, wide.source) == (("a", "b"), "answer.json")
+    assert read_any(path, known=wide.schema).channels == ("a", "b")
+
+
+@pytest.mark.parametrize("typed", ['{a="1", b="2"},c', 'c,"{a=""1"", b=""2""}"'])
+def test_a_name_with_a_comma_can_be_chosen(typed):
+    frame = FRAME.assign(**{'{a="1", b="2"}': 1.5, '{a="1", b="3"}': 2.5, "c": 3.5})
+    chosen = read_series(frame, ReadOptions(columns=typed.split(",")))
+    assert sorted(chosen.values[0]) == [1.5, 3.5]
+
+
+@pytest.mark.parametrize("cell", ["Z1048576", "XFD1048576", "XFD3"])
+def test_a_far_stray_cell_costs_nothing(tmp_path, cell):
+    book = openpyxl.Workbook()
+    for row in [list(FRAME), *FRAME.to_numpy(dtype=object).tolist() * 3]:
+        book.active.append(row)
+    book.active[cell] = "x"
+    book.save(tmp_path / "a.xlsx")
+    tracemalloc.start()
+    series = read_series(tmp_path / "a.xlsx")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(series.values[:, 0], np.tile(VALUES, 3))
+    assert peak < 10 * 2**20
+
+
+@pytest.mark.parametrize("decimals", [5, 6, 10])
+def test_spreadsheet_serials_under_time(saved, decimals):
+    text = "time,a\n" + "".join(f"{46083 + hour / 24:.{decimals}f},1\n" for hour in range(48))
+    assert list(read_series(saved(text)).times) == list(TIMES)
+
+
+@pytest.mark.parametrize("step", [1, 0.25, 0.01, 0.0001])
+def test_seconds_of_the_day_are_no_serials(step):
+    times = 46083 + step * np.arange(48)
+    assert_array_equal(read_series(FRAME.assign(time=times)).times, times)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ('"time" "a"', '"{}" "{}" {}'),
+        ('"time","a"', '"{}",{},{}'),
+        ("time\ta", "{}\t{}\t{}"),
+        ('"","time","a"', '"{}",{},{}'),
+        ("X,time,a", "{},{},{}"),
+        ("...1,time,a", "{},{},{}"),
+        ("rownames,time,a", "{},{},{}"),
+    ],
+)
+def test_the_row_names_of_r(saved, header, row):
+    rows = (row.format(at, *own) for at, own in enumerate(FRAME.to_numpy(dtype=object), 1))
+    series = read_series(saved("\n".join([header, *rows, ""])))
+    assert (series.channels, list(series.times)) == (("a",), list(TIMES))
+    assert_array_equal(series.values[:, 0], VALUES)
+
+
+@pytest.mark.parametrize("dated", [{"dteday": TIMES.date, "yr": 0}, {"yr": 2026, "dy": TIMES.day}])
+def test_calendar_columns_are_no_channels(dated):
+    parts = {"mnth": TIMES.month, "hr": TIMES.hour, "weekday": TIMES.day_of_week, "holiday": 0}
+    series = read_series(pd.DataFrame(dated | parts | {"a": VALUES}))
+    assert (series.channels, list(series.times)) == (("a",), list(TIMES))
+
+
+def test_readings_with_the_names_of_calendar_columns():
+    assert read_series(FRAME.assign(hr=72, min=3, max=9)).channels == ("a", "hr", "min", "max")
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"), [("5", False), ("50.1", True), ("0", True), ("50.12", True)]
+)
+def test_a_last_line_cut_inside_a_number(saved, last, kept):
+    series = read_series(saved(FRAME.to_csv(index=False) + f"2026-03-04 00:00:00,{last}"))
+    assert (len(series), bool(series.notes)) == (48 + kept, not kept)
+
+
+def test_a_cut_last_line_of_json(saved):
+    assert len(read_series(saved('{"t": 1, "a": 1}\n{"t": 2, "a": 2}\n{"t": 3, "a": 2'))) == 2
+
+
+def test_escapes_do_not_reach_a_terminal(capsys):
+    write_csv(pd.DataFrame({"\x1b[2J": ["\x1b]0;x\x07\x9b\ré"]}), sys.stdout)
+    assert capsys.readouterr().out == ' [2J\n" ]0;x   é"\n'
+
+
+@pytest.mark.parametrize("far", ["0001-01-01 00:00:00", "9999-12-31 23:59:59", "31.12.9999 23:00"])
+def test_far_off_dates(saved, far):
+    times = read_series(saved(FRAME.to_csv(index=False) + f"{far},50.25\n")).times
+    assert times[-1].year in (1, 9999)
