@@ -140,9 +140,6 @@ def test_the_expectation_the_source_and_the_zone(visit, tmp_path):
     result = oddspan.detect(tmp_path / "db-1.csv", detector=ByHour)
     pattern = pd.Series(np.linspace(40, 45, 20), result.series.times[500:520], name="cpu")
     result = dataclasses.replace(result, patterns={result.events["id"].item(): pattern})
-    result = dataclasses.replace(
-        result, series=dataclasses.replace(result.series, source="db-1.csv")
-    )
     page = visit(result.to_html(tmp_path / "report.html"))
     assert page.title().startswith("db-1.csv: 1 event")
     assert "2026-03-06 23:55 UTC" in page.inner_text(".facts")

@@ -26,6 +26,7 @@ def listed(page):
 
 def test_from_an_incident_to_a_series_and_back_after_a_reload(visit, report):
     page = visit(report)
+    assert page.title() == "hosts.parquet: 3 incidents in 40 hosts · oddspan"
     assert "37 of 40 hosts, cpu up" in page.inner_text("#incident-1")
     assert set(listed(page)[:2]) == {"web-5", "web-7"}
     assert set(listed(page)[-3:]) == {"web-0", "web-1", "web-2"}
@@ -46,7 +47,7 @@ def test_from_an_incident_to_a_series_and_back_after_a_reload(visit, report):
     assert np.nanmean(traces_of(page)["pattern"]) == pytest.approx(40, abs=1)
     with page.expect_download() as saved:
         page.click("[data-save=svg]")
-    assert "web-7" in saved.value.path().read_text()
+    assert "web-7 in hosts.parquet" in saved.value.path().read_text()
 
 
 def test_the_map_opens_an_event_on_a_phone(visit, report):
