@@ -176,3 +176,13 @@ def test_a_state_of_another_version_is_refused(tmp_path, monkeypatch, written, r
     monkeypatch.setattr(Declared, "state_version", read)
     with pytest.raises(InputError, match=f"version {written} of its state.*{advice}"):
         oddspan.load(tmp_path / "model", Declared)
+
+
+def test_a_loaded_model_reads_later_files_as_it_read_its_training_file(tmp_path):
+    days = [f"{day:02}/01/2026,{day % 3 + 1}00 ms" for day in range(1, 29)]
+    (tmp_path / "train.csv").write_text("\n".join(["date,wait", *days]))
+    (tmp_path / "later.csv").write_text("date,wait\n01/02/2026,0.2 s\n02/02/2026,9 s\n")
+    oddspan.fit(tmp_path / "train.csv", detector="zscore").save(tmp_path / "model")
+    series = oddspan.load(tmp_path / "model").detect(tmp_path / "later.csv").series
+    assert series.values.ravel().tolist() == [200, 9000]
+    assert series.times.month.tolist() == [2, 2]

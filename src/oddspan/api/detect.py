@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, overload
 from oddspan.core.component import DamagedStateError
 from oddspan.core.errors import InputError
 from oddspan.core.series import Series
-from oddspan.io import ReadOptions, read_groups, read_series
-from oddspan.pipeline.model import Model
+from oddspan.io import Grouped, ReadOptions, read_any, read_groups, read_series
+from oddspan.pipeline.model import Model, schema_of
 from oddspan.pipeline.parts import DetectorChoice
 from oddspan.pipeline.result import Result
 
@@ -56,24 +56,41 @@ def detect_with(
     scheduler: str | None = None,
 ) -> "Result | GroupResults":
     """Detect with a model, fitting it first unless it is fitted."""
-    if group is None:
+    sources = _training_parts(train)
+    parts = [read_any(source, group, read) for source in sources[:1]]
+    known = model.schema
+    match parts:
+        case [Series() as series]:
+            known = schema_of(series)
+        case [Grouped() as grouped] if group is not None:
+            known = schema_of(next(iter(_members(grouped).values())))
+    parts += [read_any(source, group, read, known) for source in sources[1:]]
+    found = read_any(data, group, read, known)
+
+    if isinstance(found, Series):
         if peers or scheduler:
             raise InputError(
                 f"{'peers' if peers else 'scheduler'} needs several series, but the data holds "
                 "one. Name the column that tells series apart with --group, or group= in Python."
             )
-        parts = read_training(train, read)
-        series = read_series(data, read, parts[0].channels if parts else model.channels)
         if model.fitted is None:
-            model.fit(parts, series)
-        return model.detect(series)
+            singles = [part for part in parts if isinstance(part, Series)]
+            model.fit(singles if singles == parts else read_training(train, read), found)
+        return model.detect(found)
 
     from oddspan.fleet.detection import detect_groups
 
-    training = {str(name): own for name, own in read_group_training(train, group, read).items()}
-    column = "/".join(map(str, group)) if isinstance(group, list | tuple) else str(group)
-    groups = read_groups(data, group, read, model.channels)
-    return detect_groups(model, column, groups, training, peers, scheduler)
+    training: dict[str, list[Series]] = {}
+    for part in parts:
+        # One series of training data stands for every series.
+        named = dict.fromkeys(found.members, part) if isinstance(part, Series) else _members(part)
+        for name, series in named.items():
+            training.setdefault(str(name), []).append(series)
+    return detect_groups(model, found.column, found.members, training, peers, scheduler)
+
+
+def _members(grouped: Grouped) -> dict[Any, Series]:
+    return {name: series for name, (series, _) in grouped.members.items()}
 
 
 def fit(train: Any, detector: DetectorChoice = "auto", **settings: Any) -> Model:
@@ -111,7 +128,10 @@ def take_read_options(settings: dict[str, Any]) -> ReadOptions:
 
 def read_training(train: Any, read: ReadOptions) -> list[Series]:
     """No training part, one, or a list of them."""
-    return [read_series(part, read) for part in _training_parts(train)]
+    training: list[Series] = []
+    for part in _training_parts(train):
+        training.append(read_series(part, read, schema_of(training[0]) if training else ()))
+    return training
 
 
 def read_group_training(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from oddspan.core.component import State
 from oddspan.core.errors import InputError, counted
+from oddspan.core.schema import Schema
 from oddspan.core.series import Series
 from oddspan.core.types import Floats
 from oddspan.detectors import DETECTORS, Detector
@@ -57,7 +58,6 @@ STEP_TOLERANCE = 1.5
 """Training and later data must agree on their step within this factor."""
 
 _LEARNED = (
-    "channels",
     "step_seconds",
     "held_out",
     "reference",
@@ -77,7 +77,8 @@ class Model:
         self.parts = build_parts(detector, settings)
         self.name = DETECTORS.name_of(type(self.parts.detector))
         self.fitted: Detector | None = None
-        self.channels: tuple[str, ...] = ()
+        self.schema = Schema()
+        """How the training data was read. Later files are read the same way."""
         self._forget()
 
     def _forget(self) -> None:
@@ -90,6 +91,11 @@ class Model:
         self.routine_gaps: Floats | None = None
         """Each channel's longest gap in training that was not unusual, in steps."""
         self.notes: tuple[str, ...] = ()
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The channels that the model needs."""
+        return self.schema.channels
 
     @property
     def calibrates(self) -> bool:
@@ -115,7 +121,7 @@ class Model:
         sources = list(train) or ([] if data is None else [data])
         if not sources:
             raise InputError("Fitting needs at least one training series.")
-        self.channels = sources[0].channels
+        self.schema = schema_of(sources[0])
         self._forget()
         self.parts.filters.fit(sources[0].times)
         if not train and self.parts.detector.causal:
@@ -167,7 +173,7 @@ class Model:
         self.fitted_detector()
         filters = {name: options.pop(name) for name in Filters.setting_types() if name in options}
         model = self.with_filters(**filters) if filters else self
-        return model.flag(model.score(read_series(data, ReadOptions.of(options), self.channels)))
+        return model.flag(model.score(read_series(data, ReadOptions.of(options), self.schema)))
 
     def score(self, series: Series) -> Scored:
         """The first half of ``detect``: scores on the series' time grid."""
@@ -248,7 +254,7 @@ class Model:
     def state(self) -> State:
         """The names, settings and learned state of the model and its parts."""
         learned = {name: getattr(self, name) for name in _LEARNED}
-        return parts_state(self.parts, self.fitted) | learned
+        return parts_state(self.parts, self.fitted) | learned | {"schema": self.schema.state()}
 
     @classmethod
     def restored(cls, state: State, own_classes: tuple[type, ...] = ()) -> Self:
@@ -259,7 +265,7 @@ class Model:
         state = migrated(state)
         parts = restored_parts(state, own_classes)
         model = cls(parts.detector)
-        model.parts = parts
+        model.parts, model.schema = parts, Schema.restored(state["schema"])
         for name in _LEARNED:
             setattr(model, name, state[name])
         if state["detector_state"] is not None:
@@ -332,6 +338,11 @@ class Model:
                 f"every {self.step_seconds:.6g} s. Fit with step={coarse:.6g}s to average both "
                 "to the same step."
             )
+
+
+def schema_of(series: Series) -> Schema:
+    """How a series was read. Of an array, only the channels are known."""
+    return replace(series.schema or Schema(), channels=series.channels)
 
 
 def _calibrated(rule: Threshold, held_out: Floats | None) -> Threshold:

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddspan.core.component import DamagedStateError, State
 from oddspan.core.errors import listed
+from oddspan.core.schema import Schema
 from oddspan.detectors import DETECTORS
 from oddspan.pipeline.scoring import Segment, learn
 from oddspan.thresholds import THRESHOLDS
@@ -40,6 +41,7 @@ def _from_format_1(model: State) -> State:
         "preparation": described({"name": None, "settings": model["preparation"]}, False),
         "filters": described({"name": None, "settings": {}}, False),
         "filters_state": {},
+        "schema": Schema(tuple(model["channels"])).state(),
         "reference_seconds": None,
         "routine_gaps": None,
     }
