@@ -38,7 +38,7 @@ def test_abbreviated_numbers(cells, values):
     assert_allclose(read_series(column(*cells)).values[:, 0], values)
 
 
-@pytest.mark.parametrize("odd", [">1000", "1.2.3", "05-Jan", "1.3 furlongs", "7 lb", "1200"])
+@pytest.mark.parametrize("odd", [">1000", "1.2.3", "ca. 5", "05-Jan", "1.3 furlongs", "7 lb", "1200"])
 def test_a_cell_that_looks_like_a_number_is_never_taken_as_missing(odd):
     with pytest.raises(InputError, match=f"row 8 has '{odd}' in 'a'"):
         read_series(column(*(f"{n} kg" for n in range(1, 8)), odd))
@@ -134,6 +134,13 @@ def test_a_far_stray_cell_costs_nothing(tmp_path, cell):
 def test_spreadsheet_serials_under_time(saved, decimals):
     text = "time,a\n" + "".join(f"{46083 + hour / 24:.{decimals}f},1\n" for hour in range(48))
     assert list(read_series(saved(text)).times) == list(TIMES)
+
+
+@pytest.mark.parametrize("hours", [3, 24])
+def test_round_serials_are_dates_unless_the_column_is_named(saved, hours):
+    path = saved("time,a\n" + "".join(f"{46083 + at * hours / 24},1\n" for at in range(9)))
+    assert read_series(path).times[8] == TIMES[0] + pd.Timedelta(hours=8 * hours)
+    assert read_series(path, ReadOptions(time_column="time")).times[0] == 46083
 
 
 @pytest.mark.parametrize("step", [1, 0.25, 0.01, 0.0001])

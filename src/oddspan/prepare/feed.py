@@ -10,7 +10,7 @@ from oddspan.core.component import State
 from oddspan.core.errors import counted
 from oddspan.core.series import Series
 from oddspan.core.ticks import ticks_of, ticks_per_second
-from oddspan.core.types import Floats, Ints
+from oddspan.core.types import Bools, Floats, Ints
 from oddspan.prepare.cadence import Cadence, may_change_clocks
 from oddspan.prepare.grid import ALWAYS_BRIDGED, Grid, in_order, step_seconds, time_order
 
@@ -85,7 +85,7 @@ class Feed:
             self._second = float(ticks_per_second(times[:1]) or 0)
         second, zone = self._second or np.nan, getattr(times, "tz", False)
         local = ticks_of(times.tz_localize(None)) if zone and str(zone) != "UTC" else ticks
-        rows = (
+        rows: tuple[Ints, Floats, Floats, Bools, Floats] = (
             np.array(series, np.int64),
             (ticks - self._origin).astype(float),
             local / second,

@@ -33,8 +33,8 @@ _DRESSED = re.compile(
     r"(?:\s?(?P<count>[kKM]|Mil|Bil|Tri|(?<=\d)[BT])\s(?=\S))?\s?(?!(?:st|nd|rd|th)$)"
     r"(?P<unit>[%$€£¥₹]|°?[^\W\d_]{1,5}|[^\W\d_]{0,9}[23]?/[^\W\d_]{1,6}[23]?)?"
 )
+_LIKE_A_NUMBER = r"(?i)^((ca|circa|about|approx|est)\.?)?[-+\x{2212}(<>=≤≥~≈$€£¥₹ ]*[.,]?\d"
 # 1.#INF and its like are how old Windows programs write no value.
-_LIKE_A_NUMBER = r"^[-+\x{2212}(<>=≤≥~≈$€£¥₹ ]*[.,]?\d"
 _NOT_A_READING = r"#|^\d+(st|nd|rd|th)$"
 _MULTIPLIERS = COUNTS | {"B": 1e9, "T": 1e12}
 _DIGITS = {
@@ -183,9 +183,9 @@ def _parse(text: pa.Array, form: NumberFormat) -> tuple[Floats, Bools, pd.Catego
     """The values of text cells, which of them are not numbers, and their units."""
     bare = _matches(text, rf"^-?\d+([{form.decimal or '.'}]\d+)?([eE][-+]?\d+)?$")
     values, stray = np.empty(len(text)), np.zeros(len(text), bool)
-    values[bare] = pc.replace_substring(text.filter(bare), ",", ".").cast(pa.float64())
+    values[bare] = pc.replace_substring(text.filter(pa.array(bare)), ",", ".").cast(pa.float64())
 
-    rest = text.filter(~bare).dictionary_encode()
+    rest = text.filter(pa.array(~bare)).dictionary_encode()
     spellings, which = rest.dictionary.to_pylist(), rest.indices.to_numpy()
     form.decimal = form.decimal or decimal_mark(spellings)
     for cell in () if form.decimal else spellings:

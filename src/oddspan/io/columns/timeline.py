@@ -17,6 +17,8 @@ from oddspan.io.cells.times import DAY, to_seconds
 from oddspan.io.columns.table import Table
 
 _DATE_WORDS = {"date", "datum", "fecha", "datetime"}
+_SERIALS_OF_OUR_YEARS = (40_179, 49_310)
+"""From 2010 to 2035."""
 _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -37,8 +39,8 @@ def times_and_kind(table: Table, columns: tuple[str, ...]) -> tuple[pd.Index, Ti
     )
     parts = {found[0]: n for n in columns if (found := calendar_part(n))} if columns[1:] else {}
     if {"year", "month"} <= parts.keys():
-        numbers = {"day": 1} | {part: _quietly(table, n) for part, n in parts.items()}
-        return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(numbers), errors="coerce")), None
+        fields = {"day": 1} | {part: _quietly(table, n) for part, n in parts.items()}
+        return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(fields), errors="coerce")), None
     if parts.get("hour") in columns[1:2] and not table.holds_clock(columns[1]):
         times, kind = times_and_kind(table, columns[:1])
         for part in (part for part, n in parts.items() if n != name):
@@ -138,7 +140,9 @@ def _from_numbers(
         return times, kind
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     is_date = not _DATE_WORDS.isdisjoint(plain(numbers.name).split("_"))
-    if kind == "serial" or (low > 20_000 and high < 80_000 and (is_date or _counts_days(values))):
+    is_serial = low > 20_000 and high < 80_000
+    is_serial = is_serial and (is_date or _counts_days(values) or _may_count_days(numbers, table))
+    if kind == "serial" or is_serial:
         table.notes.append(f"Column {numbers.name!r} was read as a spreadsheet's date numbers.")
         return from_spreadsheet_days(times.where((values > 0) & (values < 80_000))), "serial"
     for digits, spelling in _DIGITS.items():
@@ -161,8 +165,22 @@ def _counts_days(values: Floats) -> bool:
     # A spreadsheet saves the decimals that it shows: with 4, a time is up to 4.3 s off.
     decimals = next((count for count in (4, 5) if are_whole(values * 10**count, 1e-3)), None)
     if decimals:
-        return are_whole((values - values[0]) * 1440, 1440 / 10**decimals) and np.ptp(values) > 1e-3
+        is_minutes = are_whole((values - values[0]) * 1440, 1440 / 10**decimals)
+        return is_minutes and bool(np.ptp(values) > 1e-3)
     return are_whole(values * DAY, 0.05)
+
+
+def _may_count_days(numbers: pd.Series, table: Table) -> bool:
+    """Whether round numbers under "time", which could count anything, are days of our years.
+
+    Naming the column with --time-column keeps them as numbers.
+    """
+    is_open = table.is_file and not table.options.time_column and table.known.time_kind != "number"
+    if not is_open or plain(numbers.name) != "time" or numbers.count() < DECIDING_ROWS:
+        return False
+    first, last = _SERIALS_OF_OUR_YEARS
+    is_round_start = numbers.min() % 100 in (0, 1)
+    return bool(first < numbers.min() < last and not is_round_start and not (numbers * 8 % 1).any())
 
 
 def _past_midnights(seconds: Floats) -> pd.Index:
