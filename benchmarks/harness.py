@@ -8,6 +8,7 @@ Each runs the real command on synthetic files, so start-up, tables and the repor
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -47,16 +48,25 @@ def bench(data, out, *options):
     return seconds, results["elapsed"].sum(), peak / 2**20
 
 
+def processor_seconds():
+    """Of all the commands so far, with their workers."""
+    spent = os.times()
+    return spent.children_user + spent.children_system
+
+
 def overhead(folder):
     data = write_signals(folder / "data", 100, rows=1000)
     costs = {}
     for seeds in (2, 22):
+        before = processor_seconds()
         wall, detector, _ = bench(
             data, folder / f"{seeds}", "--detectors", "zscore", "--seeds", seeds
         )
-        costs[100 * seeds] = wall - detector
+        spent = pd.read_csv(folder / f"{seeds}" / "results.csv")["cpu_seconds"].sum()
+        costs[100 * seeds] = np.array([wall - detector, processor_seconds() - before - spent])
         print(f"{100 * seeds:,} jobs: {wall:.2f} s, of which the detector {detector:.2f} s")
-    print(f"Each further job: {(costs[2200] - costs[200]) / 2000 * 1000:.2f} ms with its metrics")
+    wall, processor = (costs[2200] - costs[200]) / 2000 * 1000
+    print(f"Each further job, with its metrics: {wall:.2f} ms, or {processor:.2f} ms of CPU")
 
 
 def scaling(folder):
