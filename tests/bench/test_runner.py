@@ -95,7 +95,8 @@ def test_a_run_says_where_a_default_was_tuned_and_where_a_window_shrank(finished
     oddspan.benchmark("demo", out=out, detectors="matrixprofile", signals=signal, **chosen)
     run = oddspan.benchmark("demo", out=out, detectors="auto", signals=signal)
     tuned, shrunk = run.sessions[-1]["notes"]
-    assert "detector auto were tuned on this data (demo-single)" in tuned
+    assert "tuned on this data" in tuned
+    assert tuned.endswith("on demo-single are no blind test: auto.")
     assert shrunk.startswith("matrixprofile[window=100000] on 1 signal: The data is too short")
     assert finished.sessions[-1]["notes"] == []
 

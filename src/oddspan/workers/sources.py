@@ -115,12 +115,20 @@ def _read(source: bytes, package: str, suffix: str) -> tuple[str, frozenset[str]
     # A file that is compiled, or has a fault, counts by its bytes.
     with suppress(SyntaxError, ValueError):
         tree = ast.parse(source if suffix == ".py" else b"\0")
-        for node in ast.walk(tree):
+        for node in _statements(tree) if is_ours(package) else ast.walk(tree):
             names.update(_imported(node, package))
             if isinstance(body := getattr(node, "body", None), list):
                 body[:] = [line for line in body if not _is_docstring(line)]
-        source = ast.dump(tree).encode()
+        source = ast.dump(tree, annotate_fields=False).encode()
     return hashlib.sha256(source).hexdigest()[:16], frozenset(names)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """A walk that skips expressions, which are most of a tree."""
+    yield node
+    for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for inner in getattr(node, block, ()):
+            yield from _statements(inner)
 
 
 def _imported(node: ast.AST, package: str) -> list[str]:

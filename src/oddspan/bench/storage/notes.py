@@ -17,8 +17,8 @@ def _on_defaults(reader: Reader) -> Iterator[str]:
         if found := reader.marked(kind, "labels", "tuned_on_data"):
             pipelines, datasets, *_ = map(dict.fromkeys, zip(*found, strict=True))
             yield (
-                f"The defaults of the {role} {listed(pipelines)} were tuned on this data "
-                f"({listed(datasets, 20)}), so its figures there are no blind test."
+                f"These {role}s' defaults were tuned on this data, so their figures on "
+                f"{listed(datasets, 20)} are no blind test: {listed(pipelines)}."
             )
 
 
