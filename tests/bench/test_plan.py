@@ -106,6 +106,10 @@ def test_a_plan_from_windows_with_grids_finds_its_files(tmp_path, data):
             "pca[window=3]",
         ),
         ({"detectors": [{"name": "pca", "label": "small", "settings": {"window": 3}}]}, "small"),
+        (
+            {"detectors": "pca", "settings": {"orion_preprocessing": True}},
+            "pca[orion_preprocessing=True]",
+        ),
         ({"detectors": "sklearn.OneClassSVM"}, "sklearn.OneClassSVM"),
         (
             {"detectors": "sklearn.OneClassSVM", "settings": {"sklearn.OneClassSVM.window": 2}},
@@ -146,9 +150,9 @@ def test_only_orions_pipelines_get_its_settings():
     assert published_settings("auto", "MSL") == published_settings("aer", "SMD") == {}
     assert SUITES["demo"].published_settings("aer", "MSL") == {}
     assert published_settings("aer", "YAHOOA2") == {
-        "step": 1,
-        "fill": "mean",
-        "detrend": True,
+        "preparation.step": 1,
+        "preparation.fill": "mean",
+        "preparation.detrend": True,
         "combination": "rec",
     }
 
@@ -161,3 +165,4 @@ def test_published_settings_reach_the_job_unless_overridden(real_data):
 
     assert steps() == {"arima": 600, "auto": None}
     assert steps(**{"arima.step": 1200}) == {"arima": 1200, "auto": None}
+    assert steps(**{"auto.orion_preprocessing": "true"}) == {"arima": 600, "auto": 600}

@@ -11,7 +11,7 @@ from oddspan.detectors.baselines import ZScore
 
 
 class Peeking(ZScore):
-    """Scores in one of several ways, of which all but "local" and "noisy" use far rows."""
+    """Scores in one of several ways, of which only "local" and "noisy" can pass."""
 
     way: str = "local"
 
@@ -22,6 +22,7 @@ class Peeking(ZScore):
             "noisy": lambda: plain + 0.1 * np.random.default_rng().random(len(plain)),
             "median": lambda: plain - plain.median(),
             "largest": lambda: plain / plain.max(),
+            "broken": lambda: plain if len(plain) == 300 or len(plain) < 100 else None,
             "ranks": lambda: plain.rank(),
             "past": lambda: plain / plain.expanding().mean(),
             "sparse": lambda: (plain - plain.quantile(0.99)).clip(0),
@@ -43,7 +44,7 @@ class TopShare(oddspan.Threshold):
         *(({"detectors": Peeking(way=way)}, False) for way in ("local", "noisy")),
         *(
             ({"detectors": Peeking(way=way)}, True)
-            for way in ("median", "largest", "ranks", "past", "sparse")
+            for way in ("median", "largest", "ranks", "past", "sparse", "broken")
         ),
         ({"detectors": "spectral_residual"}, True),
         ({"detectors": "matrixprofile", "settings": {"window": 10}}, True),

@@ -64,8 +64,9 @@ def files_of(method: Method, began: float) -> dict[str, str | None]:
     """
     paths = {_source_if_cached(path) for name in method.modules for path in _recorder.read[name]}
     for named in (Path(path).expanduser() for path in method.paths):
-        inside = named.iterdir() if named.is_dir() else [named]
-        paths |= {str(path) for path in inside if path.is_file() and path.stat().st_size}
+        with suppress(OSError):
+            inside = named.iterdir() if named.is_dir() else [named]
+            paths |= {str(path) for path in inside if path.is_file() and path.stat().st_size}
     return {
         path: None if _is_output(path, began) else content_digest(path)
         for path in paths

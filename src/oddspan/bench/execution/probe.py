@@ -43,7 +43,11 @@ def detector_calibrates(model: Model, scored: Scored, reseed: Callable[[Model], 
 
     windows = [size for name, size in detector.settings.items() if "window" in name]
     window = max(size for size in (detector.min_rows, *windows) if isinstance(size, int))
-    return _depends_on_far_rows(scores_of, series.values, max(CONTEXT_ROWS, 3 * window))
+    try:
+        return _depends_on_far_rows(scores_of, series.values, max(CONTEXT_ROWS, 3 * window))
+    except Exception:
+        # Its real scores stand, but it has not been shown to keep the rule.
+        return True
 
 
 def rule_calibrates(rule: Threshold, scored: Scored) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_origin
 
 from oddspan.bench.execution import detection
 from oddspan.bench.planning.identity import Identities, digest
@@ -48,8 +48,7 @@ class Fits:
     def _on(self, dataset: Dataset, seed: int) -> list[Fit]:
         sharing: dict[tuple[str, bool], list[Variant]] = {}
         for pipeline in self._pipelines:
-            published = self._suite.published_settings(pipeline.detector.short_name, dataset.name)
-            model = pipeline.model(seed, published)
+            model = pipeline.model(seed, self._suite, dataset.name)
             whole = isinstance(dataset, TsbAd) and not self._suite.normal_only
             whole = whole and model.parts.detector.unsupervised
             parts = [self._identities.of(getattr(model.parts, role)) for role in FITTED_PARTS]
@@ -71,7 +70,12 @@ def method_of(key: str, components: Sequence[Component]) -> Method:
     """Where to look for the files that some components read."""
     outside = [one for one in components if not is_ours(type(one).__module__)]
     modules = {*code_of(outside, ["oddspan"]).files, *(type(one).__module__ for one in outside)}
-    values = (value for one in components for value in one.settings.values())
+    values = (
+        one.settings[name]
+        for one in components
+        for name, hint in one.setting_types().items()
+        if get_origin(hint) is not Literal
+    )
     paths = set(_paths_among(values))
     return Method(key, tuple(sorted(modules)), tuple(sorted(paths)))
 

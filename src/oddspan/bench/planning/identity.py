@@ -92,7 +92,7 @@ class Identities:
 
     def _versions(self, modules: Iterable[str], with_requirements: bool) -> dict[str, str]:
         """The version of each library that provides one of the modules."""
-        waiting = []
+        waiting: list[str] = []
         packages = {module.partition(".")[0] for module in modules}
         for name in packages - sys.stdlib_module_names - _PLUMBING:
             # Searching by module takes a tenth of a second, and most libraries need no search.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oddspan.bench.execution.imported import ImportedScores
+from oddspan.bench.planning import orion
 from oddspan.bench.planning.plan import Choice
 from oddspan.bench.planning.settings import (
     SharedSettings,
@@ -32,6 +33,9 @@ OWN_RULE = "default"
 
 FITTED_PARTS = ("detector", "preparation", "filters")
 """The parts of a model that its scores depend on."""
+
+ORION_PREPROCESSING = "orion_preprocessing"
+"""The setting that gives any detector the buckets, filling and detrending of Orion's pipelines."""
 
 _FITTED_ON_SCORED_ROWS = ("orion_fixed", "orion_dynamic", "orion_percentile")
 
@@ -67,6 +71,7 @@ class Pipeline:
     settings: dict[str, Any]
     changed: dict[str, Any]
     """What the user has changed in a published detector."""
+    prepared_as_orion: bool
 
     @property
     def detector_label(self) -> str:
@@ -84,11 +89,14 @@ class Pipeline:
     @property
     def labels(self) -> dict[str, str]:
         """Its columns in results."""
-        settings = labelled("", self.settings)[1:-1]
+        prepared = {ORION_PREPROCESSING: True} if self.prepared_as_orion else {}
+        settings = labelled("", self.settings | prepared)[1:-1]
         return {"detector": self.detector_label, "threshold": self.rule, "settings": settings}
 
-    def model(self, seed: int, published: Mapping[str, Any]) -> Model:
+    def model(self, seed: int = 0, suite: Suite | None = None, dataset: str = "") -> Model:
         """An unfitted model. The user's settings win over a suite's published ones."""
+        published = orion.preprocessing(dataset) if self.prepared_as_orion else {}
+        published |= suite.published_settings(self.detector.short_name, dataset) if suite else {}
         settings = _over(published, self.detector.name, self.settings) | {"explainer": None}
         model = Model(self.detector.name, **settings)
         # A setting rebuilds the detector, and an instance that the user gave should stay as it is.
@@ -174,7 +182,8 @@ class MethodBuilder:
 
     def _pipeline(self, detector: Candidate, rule: Candidate) -> Pipeline:
         name = detector.title if _adapter_of(detector.title) else detector.short_name
-        settings = detector.settings | self.shared.take(name, ["threshold"])
+        settings = detector.settings | self.shared.take(name, ["threshold", ORION_PREPROCESSING])
+        as_orion = _is_on(ORION_PREPROCESSING, settings.pop(ORION_PREPROCESSING, False))
         listed = {f"threshold.{key}": value for key, value in rule.settings.items()}
         published = {}
         if rule.name != OWN_RULE:
@@ -185,13 +194,16 @@ class MethodBuilder:
         settings |= self.shared.take(name, _setting_names(_parts(detector.name, settings)))
         _refuse_reserved(settings)
 
-        changed, of_rule = {}, {}
+        changed: dict[str, Any] = {}
+        of_rule: dict[str, Any] = {}
         if self.shows_changes and (detector.title in DETECTORS or _adapter_of(detector.title)):
             changed, of_rule = self._changes(detector, settings, published)
             changed = {k: v for k, v in changed.items() if (k, v) != ("estimator", detector.title)}
+            if as_orion and not self.suite.published_settings(name, "MSL"):
+                changed[ORION_PREPROCESSING] = True
         if not rule.title:
-            return Pipeline(detector, "", settings, changed | of_rule)
-        return Pipeline(detector, rule.label(of_rule), settings, changed)
+            return Pipeline(detector, "", settings, changed | of_rule, as_orion)
+        return Pipeline(detector, rule.label(of_rule), settings, changed, as_orion)
 
     def _changes(
         self, detector: Candidate, settings: dict[str, Any], rule: dict[str, Any]
@@ -228,7 +240,7 @@ def located(name: str, folder: Path) -> str:
 
 def on_normal_data(pipeline: Pipeline, notes: list[str]) -> Pipeline:
     """Keep out the rules that set their level from the scored rows, anomalies and all."""
-    own = pipeline.model(0, {}).parts.threshold
+    own = pipeline.model().parts.threshold
     rule = THRESHOLDS.name_of(type(own))
     if rule not in _FITTED_ON_SCORED_ROWS:
         return pipeline
@@ -256,8 +268,13 @@ def _parts(detector: Any, settings: Mapping[str, Any]) -> Parts:
 
 def _over(published: Mapping[str, Any], detector: Any, settings: dict[str, Any]) -> dict[str, Any]:
     """Some settings, over those of the published ones that the model has."""
-    names = _setting_names(_parts(detector, settings)) if published else ()
-    return SharedSettings(published).take("", names) | settings
+    if not published:
+        return settings
+    parts = _parts(detector, settings)
+    # A bare name goes to the preparation unless the detector has a setting of that name.
+    given = {f"preparation.{key}" for key in settings if key not in parts.detector.settings}
+    names = set(_setting_names(parts)) - given
+    return SharedSettings(published).take("", sorted(names)) | settings
 
 
 def _setting_names(parts: Parts) -> list[str]:
@@ -267,6 +284,12 @@ def _setting_names(parts: Parts) -> list[str]:
         for name in getattr(parts, role).settings
         for key in (name, f"{role}.{name}")
     ]
+
+
+def _is_on(name: str, value: Any) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise InputError(f"The setting {name} is true or false, not {value!r}.")
+    return str(value).lower() == "true"
 
 
 def _refuse_reserved(settings: Mapping[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Orion's published preprocessing and per-dataset settings, for its own pipelines only."""
+"""Orion's published preprocessing and per-dataset settings."""
 
 from typing import Any, NamedTuple
 
@@ -50,12 +50,23 @@ _BY_DATASET = {
 }
 
 
+def preprocessing(dataset: str) -> dict[str, Any]:
+    """How Orion prepared one of its datasets. Any other gets nothing."""
+    if dataset not in _BY_DATASET:
+        return {}
+    return {
+        "preparation.step": _BY_DATASET[dataset].bucket_seconds,
+        "preparation.fill": "mean",
+        "preparation.detrend": dataset.startswith("YAHOO"),
+    }
+
+
 def published_settings(detector: str, dataset: str) -> dict[str, Any]:
     """The settings that Orion ran a pipeline with. Any other detector or dataset gets none."""
     if detector not in PIPELINES or dataset not in _BY_DATASET:
         return {}
     published, yahoo = _BY_DATASET[dataset], dataset.startswith("YAHOO")
-    settings = {"step": published.bucket_seconds, "fill": "mean", "detrend": yahoo}
+    settings = preprocessing(dataset)
     if detector == "aer":
         settings["combination"] = published.aer
     elif detector == "tadgan":

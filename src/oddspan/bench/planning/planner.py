@@ -73,7 +73,7 @@ class Planner:
 
     def own_files(self) -> dict[str, Path]:
         """The user's source files that the jobs need, by their path below the import root."""
-        parts = [pipeline.model(0, {}).parts for pipeline in self.pipelines]
+        parts = [pipeline.model().parts for pipeline in self.pipelines]
         objects = [
             *(one.dataset for one in self.selected),
             *(one.explainer for one in self._explainers),

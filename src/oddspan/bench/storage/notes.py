@@ -29,7 +29,7 @@ def _on_choices(reader: Reader) -> Iterator[str]:
     for (pipeline, chosen), names in datasets.items():
         yield (
             f"On {listed(names, 20)}, {pipeline} is {chosen}: the best on the tuning signals, "
-            "which are left out of every figure."
+            "which its figures leave out."
         )
 
 
@@ -37,9 +37,9 @@ def _on_methods(reader: Reader, normal_only: bool) -> Iterator[str]:
     notes = defaultdict(list)
     for pipeline, _, note, signals in reader.marked("detection", "figures", "note"):
         notes[pipeline].append((note, signals))
-    for pipeline, found in notes.items():
-        signals = counted(sum(count for _, count in found), "signal")
-        yield f"{pipeline} on {signals}{', for example' if len(found) > 1 else ''}: {found[0][0]}"
+    for pipeline, own in notes.items():
+        where = counted(sum(count for _, count in own), "signal")
+        yield f"{pipeline} on {where}{', for example' if len(own) > 1 else ''}: {own[0][0]}"
     if normal_only and (found := reader.marked("detection", "labels", "imported")):
         names = listed(dict.fromkeys(pipeline for pipeline, *_ in found))
         yield f"Imported scores cannot be probed, so they count as self-calibrating: {names}."
