@@ -137,3 +137,26 @@ def test_the_files_that_a_detector_reads_count_and_those_it_writes_do_not(
     assert finds_it() == (True, 3)
     assert finds_it(force=True) == (True, 4)
     assert "Replacing 2 results." in capsys.readouterr().err
+
+
+SCRIPT = """
+import numpy as np, oddspan
+from oddspan.bench.planning.identity import settings_digest
+
+def weighted(values):
+    return [WEIGHTS[0, 0] * value for value in values]
+
+class Mine(oddspan.Detector):
+    def fit(self, segments): pass
+    def score(self, values): return weighted(values)
+
+for unrelated, weight in enumerate([1, 1, 2]):
+    WEIGHTS = {(0, 0): np.full(3, weight)}
+    print(settings_digest(Mine()))
+"""
+
+
+def test_what_a_script_has_loaded_for_its_class_counts(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    first, same, other = subprocess.check_output([sys.executable, tmp_path / "script.py"]).split()
+    assert first == same != other

@@ -52,9 +52,9 @@ def execute(executor: Executor, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outc
 
 def _attempt(pickled: bytes, method: Method, death: Failure | None, watch: Stopwatch) -> Outcome:
     began = time.time()
-    with recording(method):
+    with recording(True):
         job: Job = pickle.loads(pickled)
-        with recording(None):
+        with recording(False):
             job.group.signals()
         try:
             outcome = _failed(job, death) if death else job.run(watch)

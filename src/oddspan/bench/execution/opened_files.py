@@ -45,10 +45,10 @@ _recorder = _Recorder()
 
 
 @contextmanager
-def recording(method: Method | None) -> Iterator[None]:
-    """Record the files that a method opens. With None, pause."""
-    was_on, _recorder.is_on = _recorder.is_on, bool(method and method.modules)
-    if _recorder.is_on and not _recorder.is_listening:
+def recording(is_on: bool) -> Iterator[None]:
+    """Record the files that are opened, or pause. Any job may be the first to import a module."""
+    was_on, _recorder.is_on = _recorder.is_on, is_on
+    if not _recorder.is_listening:
         _recorder.is_listening = True
         sys.addaudithook(_recorder.hear)
     try:

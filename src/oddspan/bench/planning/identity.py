@@ -1,5 +1,6 @@
 """Hashes of data, settings, code and libraries: what decides whether a stored result holds."""
 
+import dis
 import functools
 import hashlib
 import json
@@ -8,9 +9,11 @@ import sys
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from oddspan.core.component import Component
 from oddspan.detectors import DETECTORS
@@ -29,12 +32,16 @@ _PLUMBING = {
 }
 """Libraries whose version cannot change a result."""
 
+_DATA = (int, float, str, bytes, list, tuple, dict, Path, np.ndarray, np.generic)
 _RUNS_ANY_DETECTOR = re.compile(r"oddspan\.(.*\.)?(detect|fit|load|stream|Model|DETECTORS)")
 
 
 def digest(*parts: Any) -> str:
     """A short hash of JSON values, or of any that can be pickled."""
-    text = json.dumps(parts, sort_keys=True, default=lambda value: cloudpickle.dumps(value).hex())
+    try:
+        text = json.dumps(parts, sort_keys=True, default=lambda one: cloudpickle.dumps(one).hex())
+    except TypeError:  # A dictionary has keys that JSON cannot hold or sort.
+        text = cloudpickle.dumps(parts).hex()
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
@@ -55,6 +62,8 @@ def settings_digest(component: Component) -> str:
         if getattr(module, cls.__qualname__, None) is not cls or file_of(module) is None:
             # No file settles what this class is, as in a notebook. Its pickle holds its code.
             held.append(cls)
+        elif cls.__module__ == "__main__":
+            held.append(_script_values(cls))
     return digest(cls.__module__, cls.__qualname__, component.settings, held)
 
 
@@ -104,6 +113,30 @@ class Identities:
                 versions[name], requirements = found
                 waiting += requirements if with_requirements else ()
         return versions
+
+
+def _script_values(cls: type) -> dict[str, Any]:
+    """The data in a script's class and in the globals that it names, which no source file shows."""
+    script = vars(sys.modules["__main__"])
+    seen: dict[str, Any] = {}
+    waiting: list[tuple[str, Any]] = [(cls.__name__, cls)]
+    while waiting:
+        name, value = waiting.pop()
+        if name in seen:
+            continue
+        seen[name] = value
+        is_scripts = getattr(value, "__module__", None) == "__main__"
+        if isinstance(value, CodeType):
+            used = {one.argval for one in dis.get_instructions(value) if "GLOBAL" in one.opname}
+            waiting += [(other, script[other]) for other in used & script.keys()]
+            inner = (one for one in value.co_consts if isinstance(one, CodeType))
+            waiting += [(f"{name} {place}", code) for place, code in enumerate(inner)]
+        elif is_scripts and isinstance(value, FunctionType):
+            waiting.append((f"{name} code", value.__code__))
+        elif is_scripts and isinstance(value, type):
+            waiting += [(f"{name}.{key}", one) for key, one in vars(value).items()]
+            waiting += [(base.__name__, base) for base in value.__bases__]
+    return {k: v for k, v in seen.items() if isinstance(v, _DATA) and not k.endswith("__")}
 
 
 def _imports(code: Code) -> tuple[set[str], set[str]]:
