@@ -2,53 +2,101 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from oddspan.api.detect import load, read_training, take_read_options
+from oddspan.api.detect import load, read_group_training, read_training, take_read_options
 from oddspan.core.errors import InputError, listed
 from oddspan.core.series import Series
+from oddspan.detectors.live.detector import AutoCausal
+from oddspan.events.filters import Filters
 from oddspan.io import ReadOptions
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.parts import DetectorChoice
-from oddspan.pipeline.stream import Stream
+from oddspan.pipeline.stream import MAX_SERIES, Stream
 
 
 def stream(
     train: Any = None,
     model: Model | Stream | str | os.PathLike[str] | None = None,
     detector: DetectorChoice = "auto_causal",
+    *,
+    group: str | Sequence[str] | None = None,
+    max_series: int | None = None,
     **settings: Any,
 ) -> Stream:
     """Follow a live signal, starting from a training part, a model, or the signal's own first rows.
 
     ``model`` is a causal model, or the path of a saved model or stream. Given a model of ``auto``,
     which looks ahead, ``auto_causal`` learns from the training rows that the model keeps.
+    ``group`` names the column, or columns, that tell apart up to ``max_series`` series.
     """
-    read = take_read_options(settings)
+    read, columns = take_read_options(settings), _columns(group)
+    limit = MAX_SERIES if max_series is None else _positive(max_series)
     if model is None:
-        live = Stream(Model(detector, **settings))
-        if train is not None:
-            live.model.fit(read_training(train, read))
-    elif train is not None:
+        return _trained(Model(detector, **settings), train, read, columns, limit)
+    if train is not None:
         raise InputError("Give a training part or a model, not both.")
-    elif settings:
+    filters = {name: settings.pop(name) for name in Filters.setting_types() if name in settings}
+    source = model if isinstance(model, Model | Stream) else load(model)
+    if isinstance(source, Model) and source.name == "auto" and source.reference is not None:
+        source, settings = _causal_twin(source, settings), {}
+    if settings:
         raise InputError(f"A model keeps the settings of its fit, so {listed(settings)} is fixed.")
-    else:
-        source = model if isinstance(model, Model | Stream) else load(model)
-        live = copy.deepcopy(source) if isinstance(source, Stream) else Stream(_causal(source))
+    if isinstance(source, Model):
+        return Stream(source.with_filters(**filters), read, columns, limit)
+    if columns and columns != source.group:
+        saved = f"by {listed(source.group)}" if source.group else "as one series"
+        raise InputError(f"This stream was followed {saved}, so it cannot be grouped anew.")
+    live = copy.deepcopy(source) if source is model else source
+    live.model.parts.filters = live.model.parts.filters.with_settings(filters)
+    live.max_series = live.max_series if max_series is None else limit
     if read != ReadOptions():
         live.reader.options = read
     return live
 
 
-def _causal(model: Model) -> Model:
-    rows = model.reference
-    if model.name != "auto" or rows is None:
-        return model
+def _columns(group: str | Sequence[str] | None) -> tuple[str, ...]:
+    if group is None:
+        return ()
+    return tuple(map(str, group)) if isinstance(group, list | tuple) else (str(group),)
+
+
+def _positive(max_series: Any) -> int:
+    if not str(max_series).isdecimal() or not int(max_series):
+        raise InputError(f"The setting max_series cannot be {max_series!r}: give a number from 1.")
+    return int(max_series)
+
+
+def _trained(
+    model: Model, train: Any, read: ReadOptions, group: tuple[str, ...], limit: int
+) -> Stream:
+    if train is None or not group:
+        # What cannot stream is refused before the time goes into a fit.
+        live = Stream(model, read, group, limit)
+        return live if train is None else Stream(model.fit(read_training(train, read)), read)
+    live = Stream(model, read, group, limit)
+    for name, parts in read_group_training(train, group, read).items():
+        live.train(name, parts)
+    return live
+
+
+def _causal_twin(model: Model, settings: dict[str, Any]) -> Model:
+    """``auto_causal`` with the training rows, filters and explainer of a model of ``auto``."""
+    rows, seconds = model.reference, model.reference_seconds
+    assert rows is not None
+    if fixed := settings.keys() - {"accept_after"}:
+        raise InputError(f"A model keeps the settings of its fit, so {listed(fixed)} is fixed.")
     sensitivity = model.parts.threshold.settings.get("sensitivity", 1.0)
-    twin = Model("auto_causal", sensitivity=sensitivity, explainer=model.parts.explainer)
-    twin.fit([Series(rows, model.channels, pd.RangeIndex(len(rows)))])
+    twin = Model(AutoCausal(sensitivity=sensitivity, **settings), explainer=model.parts.explainer)
+    times = pd.RangeIndex(len(rows))
+    if seconds is not None:
+        times = pd.DatetimeIndex(np.rint(seconds * 1e6).astype("M8[us]"))
+    twin.fit([Series(rows, model.channels, times, schema=model.schema)])
+    twin.parts.filters = copy.deepcopy(model.parts.filters)
+    twin.step_seconds, twin.routine_gaps = model.step_seconds, model.routine_gaps
     twin.notes = (f"auto looks ahead, so auto_causal learned from its last {len(rows):,} rows.",)
     return twin

@@ -5,7 +5,7 @@ from oddspan.detectors.base import CausalDetector, Detector
 
 _BUILTIN = {
     "auto": "auto.detector:Auto",
-    "auto_causal": "auto.causal:AutoCausal",
+    "auto_causal": "live.detector:AutoCausal",
     "zscore": "baselines:ZScore",
     "random": "baselines:Random",
     "always": "baselines:Always",

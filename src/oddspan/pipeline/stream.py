@@ -1,82 +1,50 @@
-"""Following a live signal with a causal model."""
+"""Following a live signal, or many, with a causal model."""
 
 import copy
+import math
 import os
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from oddspan.core.component import State
-from oddspan.core.errors import InputError
-from oddspan.core.schema import Schema
-from oddspan.core.ticks import is_timed, ticks_of, times_of
-from oddspan.core.types import Bools, Floats
-from oddspan.detectors import CausalDetector
-from oddspan.explainers import Anomaly, Explanation
+from oddspan.core.errors import InputError, listed
+from oddspan.core.series import Series, SeriesKeys
+from oddspan.core.ticks import ticks_of
+from oddspan.core.types import Ints
+from oddspan.detectors.evidence import Band
 from oddspan.io import ReadOptions
 from oddspan.io.streams.chunks import ROW_NUMBERS, ChunkReader
 from oddspan.pipeline.archive import write_archive
-from oddspan.pipeline.live_events import Change, LiveEvents
+from oddspan.pipeline.live.following import Following
+from oddspan.pipeline.live.roster import NO_ROOM
+from oddspan.pipeline.live.update import Change, Name, Update, change_table, joined, with_names
+from oddspan.pipeline.migrations.streams import migrated
 from oddspan.pipeline.model import Model
-from oddspan.pipeline.result import with_explanations
-from oddspan.pipeline.saving import model_state, restored_model
-from oddspan.pipeline.scoring import checked_scores
-from oddspan.prepare.slot_feed import SlotFeed as Feed
 
+__all__ = ["MAX_SERIES", "Stream", "Update"]
 
-@dataclass(frozen=True, eq=False)
-class Update:
-    """What some new rows brought: a score and a flag for each, and the events that changed."""
-
-    scores: Floats
-    flags: Bools
-    skipped: Bools
-    """Rows that were late or repeated. Each carries the score and flag of the row before it."""
-    times: pd.Index
-    changes: tuple[Change, ...]
-
-    @cached_property
-    def events(self) -> pd.DataFrame:
-        """Each event that opened or closed, once, with its latest ``status``."""
-        return self._table({change.start: change for change in self.changes}.values())
-
-    @cached_property
-    def log(self) -> pd.DataFrame:
-        """Every opening and every closing, in order."""
-        return self._table(self.changes)
-
-    def _table(self, changes: Collection[Change]) -> pd.DataFrame:
-        return (
-            _change_table(changes, self.times) if changes else _no_changes(self.times.dtype).copy()
-        )
-
-
-def _change_table(changes: Collection[Change], like: pd.Index) -> pd.DataFrame:
-    events = pd.DataFrame(
-        {
-            "start": times_of([change.start for change in changes], like),
-            "end": times_of([change.end for change in changes], like),
-            "score": np.array([change.score for change in changes]),
-        }
-    )
-    events = with_explanations(events, [c.explanation for c in changes if c.explanation])
-    return events.assign(status=pd.Series([change.status for change in changes], dtype=str))
-
-
-@lru_cache
-def _no_changes(time_type: Any) -> pd.DataFrame:
-    """Most updates change nothing, and building a frame takes longer than scoring a row."""
-    return _change_table((), pd.Index([], dtype=time_type))
+MAX_SERIES = 20_000
+"""About 1.4 GB of series with one channel."""
 
 
 class Stream:
-    """A causal model with a memory. It works on its own copy of the model."""
+    """A causal model with a memory for each series. It works on its own copy of the model.
 
-    def __init__(self, model: Model) -> None:
+    Each series starts from what the model has learned, or from training data of its own.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        read: ReadOptions | None = None,
+        group: tuple[str, ...] = (),
+        max_series: int = MAX_SERIES,
+    ) -> None:
         if not model.parts.detector.causal:
             raise InputError(
                 f"{model.name} looks ahead, so it cannot follow a stream. "
@@ -86,35 +54,75 @@ class Stream:
             rule = type(model.parts.threshold).__name__
             raise InputError(f"The rule {rule} looks ahead, so it cannot follow a stream.")
         self.model = copy.deepcopy(model)
-        self.reader = ChunkReader(ReadOptions())
-        self.rows_seen = 0
-        self._timed = False
-        self._last = (0.0, False)
-        self._feed = Feed()
-        self._events: LiveEvents | None = None
+        self.reader = ChunkReader(read or ReadOptions(), group, model.schema)
+        self.rows_seen = self.changes_seen = 0
+        self._following = Following(self.model, max_series)
+
+    @property
+    def group(self) -> tuple[str, ...]:
+        """The columns that tell series apart."""
+        return self.reader.group
+
+    @property
+    def groups(self) -> list[Name]:
+        """The names of the series that are followed now."""
+        return [name for name in self._following.roster.names if name is not None]
+
+    @property
+    def max_series(self) -> int:
+        """While so many series are followed, the rows of further ones are skipped."""
+        return self._following.roster.limit
+
+    @max_series.setter
+    def max_series(self, limit: int) -> None:
+        self._following.roster.limit = limit
+
+    def train(self, name: Name, training: Sequence[Series]) -> None:
+        """Let a new series of a group start from its own normal data."""
+        if self.model.fitted is None:
+            self._take_channels(training[0])
+            self.reader.schema = self.model.schema
+        own = copy.deepcopy(self.model).fit([part.select(self.model.channels) for part in training])
+        if self._following.enrol([name], own)[0] == NO_ROOM:
+            raise InputError(
+                f"The training data has more than {self.max_series:,} series. Raise max_series."
+            )
 
     def update(self, rows: Any) -> Update:
         """Take the next rows: a frame, an array, or one row as a mapping or a list."""
-        if self.model.channels and not self.reader.schema.channels:
-            self.reader.schema = Schema(self.model.channels)
         series = self.reader.read(rows)
-        if len(series) == 0:
-            return Update(np.empty(0), np.empty(0, bool), np.empty(0, bool), series.times, ())
-        model = self.model
-        if model.fitted is None:
-            model.fit_empty(series.channels)
-        values, times = series.select(model.channels).values, self._continued(series.times)
-        ticks = ticks_of(times)
-
-        placed, slots, used = self._feed.place(ticks, values, model.parts.detector.takes_missing)
-        scores, flags = self._score(placed)
-        scores, flags = scores[slots], flags[slots]
-        self._events = self._events or LiveEvents(len(model.channels))
-        changes = self._events.update(
-            ticks[used], values[used], scores[used], flags[used], self._explain
-        )
+        if not len(series):
+            return self._finished(self._no_rows(), series.notes)
+        if self.model.fitted is None:
+            self._take_channels(series)
+        if not self.rows_seen:
+            self.model.parts.filters.fit(series.times)
+        self._following.timeline.admit(series.times)
+        if series.keys is None:
+            update = self._take_alone(series)
+        else:
+            edges = pairwise([0, *self._returns(series.times, series.keys), len(series)])
+            update = joined([self._take_grouped(series.take(slice(*edge))) for edge in edges])
         self.rows_seen += len(series)
-        return Update(scores, flags, ~used, times, tuple(changes))
+        return self._finished(update, series.notes)
+
+    def wait(self, seconds: float) -> Update:
+        """Let so many seconds pass on the wall clock with no rows. Silence opens events."""
+        if not 0 <= seconds < math.inf:
+            raise InputError(f"A stream cannot wait for {seconds} seconds.")
+        return self._finished(self._no_rows(self._following.silence.wait(seconds)))
+
+    def open_events(self) -> pd.DataFrame:
+        """The events that are open now, as they stand."""
+        following = self._following
+        changes = following.alarms.open_now() + following.silence.open_now()
+        changes.sort(key=lambda change: change.event.start)
+        return change_table(changes, following.timeline.like, self._group_column)
+
+    def latest(self) -> pd.DataFrame:
+        """For each series and channel, its latest row: the time, value, score, band and flag."""
+        names, table = self._following.latest()
+        return with_names(table, self._group_column, names)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state. ``oddspan.stream(model=path)`` resumes from it exactly."""
@@ -123,54 +131,91 @@ class Stream:
     def state(self) -> State:
         """The model and the stream's own memory, as arrays and JSON values."""
         memory = {
+            "reader": self.reader.state(),
             "rows_seen": self.rows_seen,
-            "read": vars(self.reader.options),
-            "timed": self._timed,
-            "last": self._last,
-            "feed": self._feed.state(),
-            "events": self._events and self._events.state(),
+            "changes_seen": self.changes_seen,
+            "following": self._following.state(),
         }
-        return {"model": model_state(self.model), "stream": memory}
+        return {"model": self.model.state(), "stream": memory}
 
     @classmethod
-    def restored(cls, state: Mapping[str, Any], own_classes: tuple[type, ...] = ()) -> "Stream":
-        """The stream that ``state`` described."""
-        stream, memory = cls(restored_model(state["model"], own_classes)), state["stream"]
-        stream.rows_seen = memory["rows_seen"]
-        stream.reader.options = ReadOptions(**memory["read"])
-        stream._timed, stream._last = memory["timed"], memory["last"]
-        stream._feed.restore(memory["feed"])
-        if memory["events"] is not None:
-            stream._events = LiveEvents(len(stream.model.channels))
-            stream._events.restore(memory["events"])
+    def restored(cls, state: Mapping[str, Any], own_classes: tuple[type, ...] = ()) -> Self:
+        """The stream that ``state`` described, in any released format."""
+        stream = cls(Model.restored(state["model"], own_classes))
+        memory = migrated(state, stream.model)
+        stream.reader = ChunkReader.restored(memory["reader"])
+        stream.rows_seen, stream.changes_seen = memory["rows_seen"], memory["changes_seen"]
+        stream._following.restore(memory["following"])
         return stream
 
-    def _continued(self, times: pd.Index) -> pd.Index:
-        """Rows without times of their own are numbered on from those before."""
-        if self.rows_seen and is_timed(times) != self._timed:
-            earlier = "datetimes" if self._timed else "numbers"
-            raise InputError(f"The stream's times have been {earlier}, but these rows' are not.")
-        self._timed = is_timed(times)
-        is_numbered = isinstance(times, pd.RangeIndex) or times.name == ROW_NUMBERS
-        if self.rows_seen and is_numbered and times[0] < len(times):
-            return times + max(int(self._feed.last_ticks_[-1]) + 1 - times[0], 0)
-        return times
+    @property
+    def _group_column(self) -> str | None:
+        return "/".join(self.group) or None
 
-    def _score(self, placed: Floats) -> tuple[Floats, Bools]:
-        """Scores and flags by slot, and last those of the slot before them, for slot -1."""
-        scores = np.full(len(placed) + 1, self._last[0])
-        flags = np.full(len(placed) + 1, self._last[1])
-        if len(placed):
-            returned = cast(CausalDetector, self.model.fitted).update(placed)
-            scores[:-1] = checked_scores(self.model.name, returned, len(placed))
-            flags[:-1] = self.model.parts.threshold.update(scores[:-1])
-            self._last = (scores[-2].item(), flags[-2].item())
-        return scores, flags
+    def _take_channels(self, first: Series) -> None:
+        self.model.fit(data=first)
+        self._following = Following(self.model, self.max_series)
 
-    def _explain(self, rows: Floats, before: Floats) -> Explanation | None:
-        model, none = self.model, rows[:0]
-        if model.parts.explainer is None:
-            return None
-        training = none if model.reference is None else model.reference
-        anomaly = Anomaly(model.channels, rows, before, none, training, model.scorer)
-        return model.parts.explainer.explain(anomaly)
+    def _no_rows(self, changes: Sequence[Change] = ()) -> Update:
+        nothing, like = np.empty(0, bool), self._following.timeline.like
+        band = Band(*np.empty((3, 0, len(self.model.channels)))) if self.model.expects else None
+        names = np.empty(0, object) if self.group else None
+        return Update(np.empty(0), nothing, nothing, like, tuple(changes), (), band, names)
+
+    def _finished(self, update: Update, notes: tuple[str, ...] = ()) -> Update:
+        self.changes_seen += len(update.changes)
+        labels = {"channels": self.model.channels, "group_column": self._group_column}
+        return replace(update, notes=notes + update.notes, **labels)
+
+    def _take_alone(self, series: Series) -> Update:
+        following, times = self._following, series.times
+        if not following.roster.numbers:
+            following.enrol([None], self.model)
+        elif self.rows_seen and _is_numbered(times) and times[0] < len(times):
+            times = times + max(int(following.timeline.feed.latest_tick()) + 1 - times[0], 0)
+        return following.take(np.zeros(len(series), np.int64), times, series.values)
+
+    def _take_grouped(self, series: Series) -> Update:
+        assert series.keys is not None
+        following, times = self._following, series.times
+        codes, present = pd.factorize(series.keys.codes)
+        names = np.array(series.keys.names, dtype=object)[present]
+        known = following.enrol(names.tolist(), self.model)
+        numbers = known[codes]
+        if _is_numbered(times):
+            before = np.nan_to_num(following.silence.last_ticks[numbers], nan=-1).astype(np.int64)
+            times = pd.Index(before + 1 + pd.Series(codes).groupby(codes).cumcount().to_numpy())
+        followed = numbers != NO_ROOM
+        if followed.all():
+            return replace(following.take(numbers, times, series.values), names=names[codes])
+        update = self._no_rows()
+        if followed.any():
+            update = following.take(numbers[followed], times[followed], series.values[followed])
+        note = (
+            f"Skipped the rows of {listed(map(str, names[known == NO_ROOM]))}: the stream follows "
+            f"{self.max_series:,} series already. Raise max_series to follow more."
+        )
+        return replace(
+            update.among(followed, times), names=names[codes], notes=(*update.notes, note)
+        )
+
+    def _returns(self, times: pd.Index, keys: SeriesKeys) -> Ints:
+        """The rows at which a series is back after long enough to have been dropped meanwhile.
+
+        Series are dropped between chunks, so a chunk is cut there.
+        """
+        following, ticks = self._following, ticks_of(times).astype(np.float64)
+        patience, known = np.fmin.reduce(following.patience()), following.silence.last_ticks
+        if not ticks.max() - np.fmin.reduce(known, initial=ticks.min()) >= patience:
+            return np.empty(0, np.int64)
+        last = np.append(known, np.nan)[following.roster.find(keys.names)]
+        before = pd.Series(ticks).groupby(keys.codes).shift().to_numpy()
+        before = np.where(np.isnan(before), last[keys.codes], before)
+        away = np.flatnonzero((ticks - before)[1:] >= patience) + 1
+        # One cut serves all the series that return together.
+        return away[np.diff(ticks[away], prepend=np.nan) != 0]
+
+
+def _is_numbered(times: pd.Index) -> bool:
+    """Rows without times of their own are numbered on from those before."""
+    return isinstance(times, pd.RangeIndex) or times.name == ROW_NUMBERS

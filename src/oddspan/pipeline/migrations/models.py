@@ -8,6 +8,7 @@ from oddspan.core.component import DamagedStateError, State
 from oddspan.core.errors import listed
 from oddspan.core.schema import Schema
 from oddspan.detectors import DETECTORS
+from oddspan.pipeline.migrations.causal import relearned
 from oddspan.pipeline.scoring import Segment, learn
 from oddspan.thresholds import THRESHOLDS
 
@@ -89,5 +90,8 @@ def _refitted_auto(model: State) -> State:
     return detector.state()
 
 
-DETECTOR_STEPS: dict[tuple[str, int], Callable[[State], State]] = {("auto", 1): _refitted_auto}
+DETECTOR_STEPS: dict[tuple[str, int], Callable[[State], State]] = {
+    ("auto", 1): _refitted_auto,
+    ("auto_causal", 1): relearned,
+}
 """By a detector's name and state version: from the model, that state in the next version."""

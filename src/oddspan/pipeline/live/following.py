@@ -1,0 +1,158 @@
+"""From rows whose series are known to scores, flags and changes of events."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oddspan.core.component import State
+from oddspan.core.errors import InputError
+from oddspan.core.ticks import ticks_of, times_of
+from oddspan.core.types import Bools, Floats, Ints
+from oddspan.detectors.evidence import Band
+from oddspan.detectors.live.detector import AutoCausal
+from oddspan.detectors.live.records import blanked
+from oddspan.detectors.live.trackers import Verdicts
+from oddspan.pipeline.live.alarms import Alarms
+from oddspan.pipeline.live.judges import Judges, Rows
+from oddspan.pipeline.live.roster import Roster
+from oddspan.pipeline.live.silence import Silence
+from oddspan.pipeline.live.timeline import Timeline
+from oddspan.pipeline.live.update import Change, Name, Update
+from oddspan.pipeline.model import STEP_TOLERANCE, Model
+from oddspan.prepare.arrivals import MEASURED_INTERVALS
+
+FEWEST_ABSENT_STEPS = 32
+"""However long its step, a silent series is kept for this many."""
+
+FEWEST_INTERVALS = 4
+"""So many long intervals in a row are no gaps. That a step is too short takes longer to show."""
+
+_LATEST = ("value", "score", *Band._fields, "flagged")
+_PARTS = ("roster", "timeline", "judges", "alarms", "silence")
+
+
+class Following:
+    """The memory of every series of a stream. It needs a model that knows its channels."""
+
+    def __init__(self, model: Model, max_series: int) -> None:
+        self.model, self.roster, self.timeline = model, Roster(max_series), Timeline()
+        self.judges = Judges(model)
+        self.alarms = Alarms(model, self.roster, self.timeline)
+        self.silence = Silence(model, self.roster, self.timeline)
+        self._latest = np.zeros((0, len(_LATEST), len(model.channels)))
+        self._fitted_steps = np.zeros(0)
+        """The step in seconds that each series must show, or 0 once it has or if it need not."""
+
+    def enrol(self, names: Sequence[Name], model: Model) -> Ints:
+        """The number of each of these distinct series. New ones start from what a model learned."""
+        numbers, new = self.roster.enrol(names)
+        if len(new):
+            self.timeline.feed.reset(new)
+            self.judges.start(new, model)
+            self.silence.start(new, model)
+            self._latest = blanked(self._latest, new)
+            self._fitted_steps = blanked(self._fitted_steps, new)
+            self._fitted_steps[new] = model.step_seconds or 0
+        return numbers
+
+    def take(self, numbers: Ints, times: pd.Index, readings: Floats) -> Update:
+        """Judge rows in order of arrival."""
+        filters, timeline = self.model.parts.filters, self.timeline
+        ignored = filters.ignored(times)
+        values = np.where(ignored[:, None], np.nan, readings) if filters.ignore else readings
+        advances, notes = timeline.feed.advance(numbers, times, readings)
+        self._check_steps(numbers)
+        ticks, used = ticks_of(times), advances > 0
+        rows = Rows(numbers, advances, ticks, timeline.wall_seconds(times, ticks), values)
+        scores, flags, verdicts = self.judges.judge(rows)
+        flags &= ~ignored
+
+        changes = self.silence.take(rows, ~np.isnan(readings) | ignored[:, None])
+        changes += self.alarms.take(rows, used & ~ignored, scores, flags, verdicts)
+        if len(self.roster.numbers) > 1:
+            changes += self._drop_departed(ticks)
+        found = tuple(change for _, change in sorted(changes, key=lambda change: change[0]))
+        self._keep_latest(numbers, used, readings, scores, flags, verdicts)
+        band = verdicts and verdicts.expectation
+        return Update(scores, flags, ~used, times, found, tuple(notes), band)
+
+    def latest(self) -> tuple[list[Name], pd.DataFrame]:
+        """A row for each series and channel, with the name of each row's series."""
+        channels, ticks = self.model.channels, self.silence.last_ticks
+        numbers = np.flatnonzero(~np.isnan(ticks))
+        each = numbers.repeat(len(channels))
+        columns = {
+            "channel": pd.Series(channels * len(numbers), dtype=str),
+            "time": times_of(ticks[each].tolist(), self.timeline.like),
+            **{name: self._latest[numbers, place].ravel() for place, name in enumerate(_LATEST)},
+        }
+        table = pd.DataFrame(columns).astype({"flagged": bool})
+        return [self.roster.names[number] for number in each.tolist()], table
+
+    def patience(self) -> Floats:
+        """The ticks for which each series may be silent while others go on, until it is dropped."""
+        detector = self.model.parts.detector
+        timing = detector if isinstance(detector, AutoCausal) else AutoCausal()
+        steps, per_second = self.timeline.feed.steps, self.timeline.ticks_per_second
+        # A series that left after one row has no step of its own.
+        steps = np.where(np.isnan(steps), np.fmax.reduce(steps), steps)
+        if per_second and not math.isnan(timing.accept_seconds):
+            return np.fmax(timing.accept_seconds * per_second, FEWEST_ABSENT_STEPS * steps)
+        return max(timing.accept_rows, FEWEST_ABSENT_STEPS) * steps
+
+    def state(self) -> State:
+        arrays = {"latest": self._latest.copy(), "fitted_steps": self._fitted_steps.copy()}
+        return arrays | {name: getattr(self, name).state() for name in _PARTS}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._latest, self._fitted_steps = state["latest"], state["fitted_steps"]
+        for name in _PARTS:
+            getattr(self, name).restore(state[name])
+
+    def _check_steps(self, numbers: Ints) -> None:
+        """Refuse rows whose step is not the one that their model learned from."""
+        feed, per_second = self.timeline.feed, self.timeline.ticks_per_second
+        if not (per_second and self._fitted_steps[numbers].any()):
+            return
+        own = np.unique(numbers)
+        fitted, seen, steps = self._fitted_steps[own], feed.intervals_seen[own], feed.steps[own]
+        too_long = (seen >= FEWEST_INTERVALS) & (steps / per_second > STEP_TOLERANCE * fitted)
+        too_short = (seen >= MEASURED_INTERVALS) & (STEP_TOLERANCE * steps / per_second < fitted)
+        if ((too_long | too_short) & (fitted > 0)).all():
+            feed.reset(own)
+            raise InputError(
+                f"The stream has a row every {steps[0] / per_second:.6g} s, but the model learned "
+                f"from one every {fitted[0]:.6g} s. Fit it on data with the stream's step."
+            )
+        self._fitted_steps[own[seen >= MEASURED_INTERVALS]] = 0
+
+    def _drop_departed(self, ticks: Ints | Floats) -> list[tuple[int, Change]]:
+        changes: list[tuple[int, Change]] = []
+        patience, last_ticks = self.patience(), self.silence.last_ticks
+        reached = np.maximum.accumulate(ticks)
+        for number in self.silence.departed(patience):
+            due = float(last_ticks[number] + patience[number])
+            row = int(reached.searchsorted(due))
+            closed = self.alarms.forget(number) + self.silence.forget(number, due)
+            changes += [(row, change) for change in closed]
+            self.roster.drop(number)
+        return changes
+
+    def _keep_latest(
+        self,
+        numbers: Ints,
+        used: Bools,
+        readings: Floats,
+        scores: Floats,
+        flags: Bools,
+        verdicts: Verdicts | None,
+    ) -> None:
+        rows = np.flatnonzero(used)[-1 if len(self._latest) == 1 else 0 :]
+        by_channel = verdicts.by_channel[rows] if verdicts else scores[rows, None]
+        band = [part[rows] for part in verdicts.expectation] if verdicts else [np.nan] * 3
+        at_fault = flags[rows, None] & (by_channel >= np.minimum(scores[rows, None], 1))
+        for place, column in enumerate([readings[rows], by_channel, *band, at_fault]):
+            self._latest[numbers[rows], place] = column

@@ -1,0 +1,58 @@
+"""Streams that format 1 wrote go on in every later version. Never rewrite the files."""
+
+from pathlib import Path
+
+import numpy as np
+from examples import Jump, server
+
+import oddspan
+
+FOLDER = Path(__file__).with_name("format_1")
+
+
+def saved(name):
+    return oddspan.load(FOLDER / f"{name}.state", Jump)
+
+
+def cpu():
+    """What the streams followed: ``quiet`` to row 2,500 and ``warming`` to row 100."""
+    return server(3000, spike=False)[["time", "cpu"]]
+
+
+def test_it_alarms_from_the_first_new_row_and_skips_old_ones():
+    frame = cpu()
+    frame.loc[2500, "cpu"] += 30
+    update = saved("quiet").update(frame[2490:])
+    assert update.skipped.tolist() == [True] * 10 + [False] * 500
+    assert update.events[["start", "end"]].values.tolist() == [[frame["time"][2500]] * 2]
+    assert np.abs(update.expected["cpu"].to_numpy()[11:] - frame["cpu"][2501:]).mean() < 1.5
+
+
+def test_it_takes_up_the_calendar():
+    frame = server(6000, spike=False)[["time", "cpu"]]
+    frame["cpu"] += 25 * (frame["time"].dt.hour == 3) * (frame.index >= 2500)
+    assert 1 <= len(saved("quiet").update(frame[2500:]).events) <= 3
+
+
+def test_an_outage_stays_open_and_closes_under_its_own_start(tmp_path):
+    """The stream was saved at row 2,500 of an array that is 0 from row 2,480 to 2,539."""
+    values = cpu()["cpu"].to_numpy().copy()
+    values[2480:2540] = 0
+    saved("outage").save(tmp_path / "state")
+    log = oddspan.load(tmp_path / "state").update(values[2500:]).log
+    assert log[["start", "end", "reason"]].values.tolist() == [[2480, 2539, "recovered"]]
+
+
+def test_a_stream_that_was_warming_up_or_unused_goes_on():
+    frame = cpu()
+    frame.loc[300, "cpu"] += 60
+    for name in ("warming", "unused"):
+        rows = frame[100:600] if name == "warming" else frame[:600]
+        assert saved(name).update(rows).events["start"].tolist() == [frame["time"][300]]
+
+
+def test_a_stream_of_a_users_detector_keeps_its_memory():
+    """It was saved after the first row of the example's spike."""
+    update = saved("own").update(server()[1501:1503])
+    assert np.array_equal(update.scores, oddspan.detect(server(), detector=Jump).scores[1501:1503])
+    assert update.log[["start", "status"]].values.tolist() == [[server()["time"][1500], "closed"]]
