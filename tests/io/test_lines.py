@@ -123,6 +123,15 @@ def test_an_open_day_order_is_never_guessed():
         settled("date,a", "01/02/2026,1")
 
 
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+@pytest.mark.parametrize("size", [1, 7])
+def test_the_next_midnight_settles_the_day_order(spelling, size):
+    times = pd.date_range("2026-05-05 12:00", periods=20, freq="h")
+    text = "time,a\n" + "".join(f"{time:{spelling}},1\n" for time in times)
+    parts, notes = streamed(text, size, restart=True)
+    assert ([time for part in parts for time in part.times], notes) == (list(times), [])
+
+
 def test_a_new_header_is_matched_by_name():
     rows, (note,) = settled("t,cpu,mem", "1,10,20").read(block("t,mem,load", "2,21,11"))
     assert_array_equal(rows.values, [[np.nan, 21]])

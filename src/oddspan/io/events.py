@@ -125,6 +125,8 @@ def _from_labels(table: Table, like: pd.Index) -> pd.DataFrame:
     else:
         raise InputError(f"There are {len(labels):,} labels for {len(like):,} rows of data.")
     # Rows that the labels leave out are normal, so two listed times do not span those between.
+    if isinstance(like, pd.DatetimeIndex) and not (like.nanosecond.any() or times.nanosecond.any()):
+        like, times = like.as_unit("us"), times.as_unit("us")  # These reach any year.
     ordered = like.append(times).unique().sort_values()
     by_row = np.zeros(len(ordered), dtype=np.int64)
     np.maximum.at(by_row, ordered.get_indexer(times), labels)
@@ -189,7 +191,7 @@ def _as_written(column: pd.Series, like: pd.Index, table: Table) -> pd.Index:
 def _dates_from(numbers: pd.Index, like: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """Numbers as the epoch times or spreadsheet dates that fall within the data."""
     readings = [
-        pd.to_datetime(numbers, unit=unit, utc=True, errors="coerce")
+        pd.to_datetime(numbers.where(abs(numbers) < 2**63), unit=unit, utc=True, errors="coerce")
         for unit in ("s", "ms", "us", "ns")
     ]
     readings.append(from_digits(numbers, "%Y%m%d"))

@@ -160,8 +160,7 @@ def _timed_rows(table: Table, timing: tuple[str, ...], times: pd.Index, values: 
     row = untimed[0]
     cell = " ".join(as_text(table.frame[name].iloc[[row]])[0].as_py() for name in timing).strip()
     raise RowError(
-        int(row),
-        (f"has {cell[:60]!r} for a time, which cannot be read" if cell else "has no time")
-        + (f" ({len(untimed):,} rows are like it)" if len(untimed) > 1 else ""),
+        untimed,
+        f"has {cell[:60]!r} for a time, which cannot be read" if cell else "has no time",
         "Correct or remove it, or name another column with --time-column.",
     )

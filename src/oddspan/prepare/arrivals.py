@@ -16,7 +16,7 @@ from oddspan.core.types import Bools, Floats, Ints
 MEASURED_INTERVALS = 32
 """The step is measured on this many intervals. No gap is recognised among a series' first."""
 
-REMEMBERED_ROWS = 2**17
+REMEMBERED_ROWS = 2**16
 """Fingerprints kept for all series together. An older row always counts as sent again."""
 
 NEAR_STEPS = 10

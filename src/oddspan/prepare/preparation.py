@@ -23,6 +23,8 @@ class Preparation(Component):
 
     detrend: bool = False
 
+    means_: Floats
+
     def __init__(self, **settings: Any) -> None:
         if isinstance(step := settings.get("step"), timedelta):
             settings["step"] = f"{step.total_seconds():f}s"
@@ -38,7 +40,7 @@ class Preparation(Component):
             present = ~np.isnan(values)
             totals = totals + np.sum(values, axis=0, where=present)
             counts = counts + np.count_nonzero(present, axis=0)
-        self.means_: Floats = totals / np.maximum(counts, 1)
+        self.means_ = totals / np.maximum(counts, 1)
 
     def segments(self, series: Series, keep_missing: bool) -> tuple[Grid, list[Floats]]:
         """A series' grid, and the values of each of its segments."""

@@ -37,6 +37,7 @@ _CALENDAR = {
     "ordinal": ("doy|yday|day_?of_?year|week|wk|week_?of_?year", 366),
     "holiday": ("(is_)?(holiday|weekend|work(ing)?_?day)", 1),
 }
+_CALENDAR_NAME = re.compile("|".join(f"(?P<{part}>{own[0]})" for part, own in _CALENDAR.items()))
 _LABEL = re.compile(
     r"(\w+_)?labels?|(is_?)?(anomaly|anomalous|outlier|attack)(_(flag|type|class))?"
     r"|normal_attack|(ground_?)?truth|y_true|class|changepoint"
@@ -81,13 +82,10 @@ def may_count_rows(name: str) -> bool:
     return bool(_ROW_COUNTER.fullmatch(plain(name)) or _R_ROW_NAMES.fullmatch(name))
 
 
-@lru_cache(maxsize=MAX_CHANNELS)
 def calendar_part(name: str) -> tuple[str, int] | None:
     """The part of a date that the name can mean, and the highest value that this part has."""
-    for part, (pattern, highest) in _CALENDAR.items():
-        if re.fullmatch(pattern, plain(name)):
-            return part, highest
-    return None
+    found = _CALENDAR_NAME.fullmatch(plain(name))
+    return (found.lastgroup, _CALENDAR[found.lastgroup][1]) if found and found.lastgroup else None
 
 
 def is_label(name: str) -> bool:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddspan.core.errors import InputError, counted, listed
-from oddspan.core.types import Bools, Floats
+from oddspan.core.types import Bools, Floats, Ints
 from oddspan.io.cells.units import COUNTS, unit_factor
 
 MISSING = frozenset(
@@ -54,8 +54,8 @@ class NumberFormat:
 
     decimal: str | None = None
     unit: str | None = None
-    unread: tuple[int, str] | None = None
-    """The first row whose cell looks like a number and could not be read, and that cell."""
+    unread: Ints | None = None
+    """The rows, if any, whose cells look like numbers and could not be read."""
 
 
 def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
@@ -166,8 +166,7 @@ def to_numbers(
         if is_wordy and not is_channel:
             return None
         unread = odd[rows] | _matches(strays, _LIKE_A_NUMBER) & ~_matches(strays, _NOT_A_READING)
-        if unread.any():
-            form.unread = int(row := rows[unread][0]), str(column.iloc[row]).strip()[:30]
+        form.unread = rows[unread] if unread.any() else None
         notes.append(
             f"Column {column.name!r} has {counted(len(strays), 'cell')} with no number, such as "
             f"{strays[0].as_py()[:30]!r}, counted as missing."

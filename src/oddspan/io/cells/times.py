@@ -125,7 +125,8 @@ def to_times(
     if zoned:
         seconds -= offsets
     nanoseconds = _fractions(parts)
-    unit, scale = ("ns", 1) if (nanoseconds % 1000).any() else ("us", 1000)
+    is_fine = (nanoseconds % 1000).any() and np.abs(seconds[known]).max(initial=0) < 2**63 / 1e9
+    unit, scale = ("ns", 1) if is_fine else ("us", 1000)
     ticks = np.where(known, seconds, 0).astype(np.int64) * (10**9 // scale) + nanoseconds // scale
     times = pd.DatetimeIndex(ticks.view(f"M8[{unit}]")).where(known)
     if len(zones) > 1:

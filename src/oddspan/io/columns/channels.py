@@ -72,21 +72,24 @@ def _why_not_a_channel(table: Table, name: str, timing: tuple[str, ...]) -> str 
 
 def channel_values(table: Table, channels: list[str]) -> Floats:
     """The channels as one array of floats. One that the table lacks is missing."""
-    frame, names = table.frame, list(table.kinds)
-    first = names.index(channels[0]) if channels[0] in table.kinds else 0
-    run = slice(first, first + len(channels))
-    if names[run] == channels and all(table.kinds[name] in "biuf" for name in channels):
-        # A view, where the frame keeps these columns in one block.
-        block = frame if len(names) == len(channels) else frame.iloc[:, run]
+    frame = table.frame
+    numeric = dict.fromkeys(name for name in channels if table.kinds.get(name, "O") in "biuf")
+    others = [name for name in table.kinds if name not in numeric]
+    if len(others) < 10 and [name for name in table.kinds if name in numeric] == channels:
+        # A view, where the frame keeps these columns in one block. pandas 2 would copy a slice.
+        block = frame.copy(deep=False)
+        for name in others:
+            del block[name]
         return block.to_numpy(dtype=float, na_value=np.nan)
     values = np.full((len(frame), len(channels)), np.nan, order="F")
     for position, name in enumerate(channels):
         if name in table.kinds and (numbers := table.numbers(name)) is not None:
             values[:, position] = numbers.to_numpy(dtype=float, na_value=np.nan)
-        if name in table.formats and (unread := table.formats[name].unread):
+        if name in table.formats and (unread := table.formats[name].unread) is not None:
+            cell = str(frame[name].iloc[unread[0]]).strip()[:30]
             raise RowError(
-                unread[0],
-                f"has {unread[1]!r} in {name!r}, which looks like a number but cannot be read "
+                unread,
+                f"has {cell!r} in {name!r}, which looks like a number but cannot be read "
                 "as one of that column",
                 "Correct or empty such cells, or leave the column out with --columns.",
             )

@@ -37,8 +37,8 @@ def series_keys(table: Table, rows: slice | Ints = slice(None)) -> SeriesKeys:
             cells = cells.astype(np.int64)
         spelt = [c.strip() if isinstance(c, str) else c for c in cells.tolist()]
         if own.min(initial=0) < 0 or "" in spelt:
-            row = np.argmax(own < 0) if own.min() < 0 else np.argmax(own == spelt.index(""))
-            raise RowError(int(row), f"has no {column}", "Fill it in, or remove the row.")
+            unnamed = np.flatnonzero(np.array([*spelt, ""], dtype=object)[own] == "")
+            raise RowError(unnamed, f"has no {column}", "Fill it in, or remove the row.")
         if len(set(spelt)) < len(spelt):
             again, cells = pd.factorize(pd.Index(spelt, dtype=object))
             own, spelt = again[own], cells.tolist()

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from oddspan.core.errors import InputError
 from oddspan.core.schema import Schema
+from oddspan.core.types import Ints
 from oddspan.io import limits
 from oddspan.io.cells.names import distinct_names, find_name, is_unnamed, rejoined
 from oddspan.io.cells.numbers import NumberFormat, as_text, decimal_mark, sample_of, to_numbers
@@ -25,11 +26,12 @@ from oddspan.io.options import ReadOptions
 
 
 class RowError(InputError):
-    """One row of a table cannot be read."""
+    """Some rows of a table cannot be read. The ``fault`` is that of the first."""
 
-    def __init__(self, row: int, fault: str, remedy: str) -> None:
-        super().__init__(f"Data row {row + 1:,} {fault}. {remedy}")
-        self.fault = fault
+    def __init__(self, rows: Ints, fault: str, remedy: str) -> None:
+        self.rows = rows
+        self.fault = fault + (f" ({len(rows):,} rows are like it)" if len(rows) > 1 else "")
+        super().__init__(f"Data row {rows[0] + 1:,} {self.fault}. {remedy}")
 
 
 @dataclass

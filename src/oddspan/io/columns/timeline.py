@@ -1,6 +1,7 @@
 """The time of each row, from the columns or the index that hold it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from oddspan.core.schema import TimeKind
 from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Floats
 from oddspan.io.cells.names import calendar_part, is_identifier, may_be_time, plain
-from oddspan.io.cells.numbers import DECIDING_ROWS, as_text
+from oddspan.io.cells.numbers import DECIDING_ROWS, NumberFormat, as_text, to_numbers
 from oddspan.io.cells.times import DAY, to_seconds
 from oddspan.io.columns.table import Table
 
@@ -44,7 +45,7 @@ def times_and_kind(table: Table, columns: tuple[str, ...]) -> tuple[pd.Index, Ti
     if parts.get("hour") in columns[1:2] and not table.holds_clock(columns[1]):
         times, kind = times_and_kind(table, columns[:1])
         for part in (part for part, n in parts.items() if n != name):
-            shift = pd.to_timedelta(_quietly(table, parts[part]), unit=part, errors="coerce")
+            shift = pd.to_timedelta(_moderate(_quietly(table, parts[part])), unit=part)
             times = times + shift.array.as_unit("us")
         return times, kind
     if len(columns) == 1 and table.kinds[name] == "M":
@@ -61,6 +62,8 @@ def times_and_kind(table: Table, columns: tuple[str, ...]) -> tuple[pd.Index, Ti
         if kind == "date":
             return table.times(_joined(table, columns)), kind
     numbers = column if table.kinds[name] in "iuf" else _quietly(table, name)
+    if numbers is None and kind:
+        numbers = to_numbers(column, NumberFormat(table.decimal), [], is_channel=True)
     if numbers is None:
         raise InputError(
             f"Column {name!r} holds {(table.text.get(name) or ['no times'])[0][:40]!r}, which "
@@ -68,6 +71,11 @@ def times_and_kind(table: Table, columns: tuple[str, ...]) -> tuple[pd.Index, Ti
             "column with --time-column (none for row numbers)."
         )
     return _from_numbers(numbers, table, kind)
+
+
+def _moderate(numbers: Any) -> Any:
+    """NaN for a count of hours that would overflow."""
+    return numbers.astype(float).where(numbers.abs() < 1e6)
 
 
 def _joined(table: Table, columns: tuple[str, ...]) -> pa.Array:

@@ -5,6 +5,7 @@ import itertools
 import re
 import tempfile
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
@@ -44,7 +45,9 @@ def read_delimited(
     text, guessed = text | coded, guessed | coded
     separator, table = dialect.separator, None
     is_spaced = any(f'{separator} "' in line or line[:-1].isspace() for line in lines)
-    if separator != " " and not is_spaced:
+    if separator == " ":
+        is_spaced = any(line.split() != line.rstrip("\n").split(" ") for line in lines[start:])
+    if not is_spaced:
         # To infer types, Arrow holds the whole file's text in memory, so a guess comes first.
         for types in (text | guessed, text):
             with suppress(pa.ArrowInvalid):
@@ -58,7 +61,7 @@ def read_delimited(
                 evened.open("w", encoding="utf-8") as copy,
             ):
                 numbered = itertools.islice(enumerate(file, 1), start, None)
-                copy.writelines(line for _, line in RowFitter(dialect).rows(numbered, notes))
+                copy.writelines(map(itemgetter(1), RowFitter(dialect).rows(numbered, notes)))
             table = parse(pa.OSFile(str(evened)), dialect, text)
     if CUT_SHORT not in notes and is_cut_short(_tail(path, options), separator):
         notes.append(CUT_SHORT)

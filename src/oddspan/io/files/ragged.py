@@ -38,16 +38,16 @@ class RowFitter:
         """The rows among numbered lines."""
         separator, names, lines = self.dialect.separator, self.dialect.names, iter(lines)
         words = "|".join(re.escape(name) for name in names[:20] if not is_value(name))
-        may_be_header = re.compile(rf"(?<!\w)({words})(?!\w)" if words else "$^").search
+        may_be_header = re.compile(rf"(?<!\w)({words})(?!\w)").search
         remarks, short, commas = [], [], len(names) - 1
-        for number, line in lines:
-            is_whole = line.endswith("\n")
-            if line.isspace():
+        for number, written in lines:
+            if written.isspace():
                 continue
-            if separator == " ":
-                line = " ".join(line.split()) + "\n"
+            line = " ".join(written.split()) + "\n" if separator == " " else written
             is_plain = self.header is None and line.count(separator) == commas and '"' not in line
-            if is_plain and ((line[0] + line[-2:-1]).isdigit() or not may_be_header(line)):
+            # Searching every line for a name is slow, and no header begins and ends with a digit.
+            is_data = not words or (line[0].isdigit() and line[-2:-1].isdigit())
+            if is_plain and (is_data or not may_be_header(line)):
                 yield number, line
                 continue
             try:
@@ -60,7 +60,7 @@ class RowFitter:
                         remarks += [number] if line.strip(f"{separator} \t\n\x1a") else []
                         continue
                     _check_length(number, row, width)
-                    if not is_whole:
+                    if not written.endswith("\n"):
                         notes.append(CUT_SHORT)
                         continue
                     short.append(number)

@@ -11,12 +11,13 @@ import pandas as pd
 from oddspan.core.errors import InputError, listed
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series, SeriesKeys
-from oddspan.core.ticks import ticks_per_second
-from oddspan.io.cells.times import DAY, in_zone
+from oddspan.core.ticks import ticks_of, ticks_per_second
+from oddspan.io.cells.times import DAY, AmbiguousDateError, in_zone
 from oddspan.io.columns.channels import channel_columns, without_infinities
 from oddspan.io.columns.keys import key_columns, series_keys
 from oddspan.io.columns.table import Table, opened
 from oddspan.io.columns.timecolumn import sensor_tables, time_columns
+from oddspan.io.columns.timeline import read_times
 from oddspan.io.files.layout import is_value
 from oddspan.io.groups import long_time_columns
 from oddspan.io.options import ReadOptions
@@ -42,7 +43,7 @@ class ChunkReader:
         self.options, self.group, self.schema = options, group, known or Schema()
         self.is_settled = False
         self._names: set[str] = set()
-        self._last_clock: float | None = None
+        self._last_seconds: float | None = None
         self._lookout = SeriesLookout([], group)
 
     def state(self) -> dict[str, Any]:
@@ -53,7 +54,7 @@ class ChunkReader:
             "schema": self.schema.state(),
             "is_settled": self.is_settled,
             "names": sorted(self._names),
-            "last_clock": self._last_clock,
+            "last_clock": self._last_seconds,
             "lookout": self._lookout.columns,
         }
 
@@ -63,7 +64,7 @@ class ChunkReader:
         options, schema = ReadOptions(**state["options"]), Schema.restored(state["schema"])
         reader = cls(options, tuple(state["group"]), schema)
         reader.is_settled, reader._names = state["is_settled"], set(state["names"])
-        reader._last_clock = state["last_clock"]
+        reader._last_seconds = state["last_clock"]
         reader._lookout = SeriesLookout(list(state["lookout"]), reader.group)
         return reader
 
@@ -99,7 +100,13 @@ class ChunkReader:
         is_new = names != self._names or not (self.is_settled and timing)
         if is_new:
             timing, channels = self._roles(table)
-        series, rows = series_of(table, timing, channels)
+        try:
+            series, rows = series_of(table, timing, channels)
+        except AmbiguousDateError:
+            if (day_first := self._order_that_follows(table, timing)) is None:
+                raise
+            table.day_first = day_first
+            series, rows = series_of(table, timing, channels)
         schema, times = series.schema or self.schema, series.times
         if self.is_settled:
             schema, times = self._continued(schema, times, table)
@@ -116,7 +123,9 @@ class ChunkReader:
         self.schema, self.group = replace(schema, channels=series.channels), table.group
         self.is_settled, self._names, self._lookout = True, names, lookout
         if schema.time_kind == "clock" and len(times):
-            self._last_clock = float(times[-1])
+            self._last_seconds = float(times[-1])
+        elif schema.time_kind == "date" and schema.day_first is None and len(times):
+            self._last_seconds = float(ticks_of(times[-1:])[0] / 1e9)
         return series
 
     def _no_rows(self) -> Series:
@@ -146,6 +155,17 @@ class ChunkReader:
             table.notes.append(f"New, and not read: {listed(new)}.")
         return timing, list(known)
 
+    def _order_that_follows(self, table: Table, timing: tuple[str, ...]) -> bool | None:
+        """What follows 05/05 23:59 is the next day, and that shows which number is the day."""
+        fitting = []
+        for day_first in (True, False) if self._last_seconds is not None else ():
+            trial = replace(table, notes=[])
+            trial.day_first = day_first
+            seconds = ticks_of(read_times(trial, timing)) / 1e9
+            steps = np.diff(seconds, prepend=self._last_seconds or 0)
+            fitting += [day_first] if (np.abs(steps) < DAY).all() else []
+        return fitting[0] if len(fitting) == 1 else None
+
     def _continued(self, found: Schema, times: pd.Index, table: Table) -> tuple[Schema, pd.Index]:
         """A chunk's schema and times, brought into line with those before it."""
         old = self.schema
@@ -154,8 +174,8 @@ class ChunkReader:
         )
         if found.time_columns != old.time_columns or not len(times):
             return schema, times
-        if found.time_kind == "clock" and self._last_clock is not None:
-            times = times + DAY * round((self._last_clock - times[0]) / DAY)
+        if found.time_kind == "clock" and self._last_seconds is not None:
+            times = times + DAY * round((self._last_seconds - times[0]) / DAY)
         elif found.time_kind == "date" and found.time_columns[0] in table.text:
             if found.utc_offset is not None and old.utc_offset is not None:
                 times = in_zone(times.tz_convert(None), old.utc_offset)

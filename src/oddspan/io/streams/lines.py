@@ -207,18 +207,21 @@ class LineReader:
         return table_of(frame, chunks.options, chunks.group, decimal=decimal, is_file=True)
 
     def _parts(self, rows: list[_Row], notes: list[str]) -> list[Series]:
-        """The rows' series. Where some cannot be read, each half is tried on its own."""
+        """The rows' series. If an error names no row, each half is tried on its own."""
         if not rows:
             return []
         try:
             part = self._chunks.read_table(self._table(rows))
         except LongTableError:
             raise
+        except RowError as error:
+            notes.append(f"Line {rows[error.rows[0]][0]:,} was skipped: it {error.fault}.")
+            bad = set(error.rows.tolist())
+            return self._parts([row for at, row in enumerate(rows) if at not in bad], notes)
         except (InputError, pa.ArrowInvalid, OverflowError) as error:
             if (half := len(rows) // 2) > 0:
                 return self._parts(rows[:half], notes) + self._parts(rows[half:], notes)
-            fault = f"it {error.fault}." if isinstance(error, RowError) else error
-            notes.append(f"Line {rows[0][0]:,} was skipped: {fault}")
+            notes.append(f"Line {rows[0][0]:,} was skipped: {error}")
             return []
         notes += part.notes
         return [part]

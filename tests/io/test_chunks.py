@@ -1,0 +1,46 @@
+"""Rows given in Python are held to the schema of the first."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from oddspan.core.errors import InputError
+from oddspan.core.schema import Schema
+from oddspan.io import ReadOptions
+from oddspan.io.streams.chunks import ChunkReader
+
+TIMES = pd.date_range("2026-01-01", periods=6, freq="min")
+LONG = pd.DataFrame({"time": TIMES.repeat(2), "host": ["a", "b"] * 6, "cpu": np.arange(12) / 2})
+
+
+def test_channels_are_matched_by_name_and_an_absent_one_is_noted_once():
+    reader = ChunkReader(ReadOptions(), known=Schema(("a", "b")))
+    rows = [{"b": 2, "a": 1}, {"b": 4}, {"b": 6}]
+    parts = [reader.read(row | {"time": time}) for row, time in zip(rows, TIMES, strict=False)]
+    assert_array_equal(np.vstack([p.values for p in parts]), [[1, 2], [np.nan, 4], [np.nan, 6]])
+    assert [len(part.notes) for part in parts] == [0, 1, 0]
+
+
+def test_rows_with_none_of_the_channels_are_refused():
+    with pytest.raises(InputError, match="lacks the column 'a'"):
+        ChunkReader(ReadOptions(), known=Schema(("a",))).read({"time": TIMES[0], "b": 1.5})
+
+
+def test_units_hold_across_a_restart():
+    reader = ChunkReader(ReadOptions())
+    reader.read({"time": TIMES[0], "a": "900 ms"})
+    reader = ChunkReader.restored(json.loads(json.dumps(reader.state())))
+    assert reader.read({"time": TIMES[1], "a": "1.2 s"}).values[0, 0] == 1200
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_long_table_needs_its_group(size):
+    chunks = [LONG[start : start + size] for start in range(0, 12, size)]
+    with pytest.raises(InputError, match="group='host'"):
+        list(map(ChunkReader(ReadOptions()).read, chunks))
+    parts = list(map(ChunkReader(ReadOptions(), ("HOST",)).read, chunks))
+    assert [p.keys.names[code] for p in parts for code in p.keys.codes] == list(LONG["host"])
+    assert_array_equal(np.vstack([part.values for part in parts]), LONG[["cpu"]])
