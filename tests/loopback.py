@@ -1,6 +1,8 @@
-"""Small HTTP servers on loopback that stand in for Prometheus and for receivers of alerts."""
+"""Small servers on loopback that stand in for Prometheus and receivers, and a watch to try them."""
 
 import json
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -81,3 +83,32 @@ def range_queries(series):
         return matrix([one for one in result if one["values"]])
 
     return respond
+
+
+@contextmanager
+def watching(*arguments):
+    """`oddspan watch` in a process of its own, which is killed at the end."""
+    command = [sys.executable, "-m", "oddspan", "watch", *map(str, arguments)]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as run:
+
+        def next_line():
+            line = run.stdout.readline()
+            assert line, run.stderr.read()
+            return json.loads(line)
+
+        def await_note(words):
+            notes = []
+            while words not in (note := run.stderr.readline()):
+                assert note, notes
+                notes.append(note)
+
+        run.next_line, run.await_note = next_line, await_note
+        # A watch that never says what a test waits for must fail it, not hang it.
+        limit = threading.Timer(180, run.kill)
+        limit.start()
+        try:
+            yield run
+        finally:
+            limit.cancel()
+            run.kill()

@@ -1,84 +1,200 @@
 """``oddspan watch``"""
 
+from __future__ import annotations
+
 import signal
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from oddspan.cli.flags import with_filter_options
 from oddspan.cli.options import (
     DetectorName,
     SavedModel,
     Settings,
     Training,
     parse_settings,
+    split_names,
     with_read_options,
 )
 from oddspan.cli.output import print_notes
+from oddspan.cli.prometheus import Query, check_one_source, with_live_query_options
 from oddspan.core.errors import InputError, counted
 from oddspan.core.files import check_outputs
 from oddspan.io import ReadOptions
 
+if TYPE_CHECKING:
+    from oddspan.pipeline.stream import Stream
+
 
 @with_read_options
+@with_live_query_options
+@with_filter_options
 def watch(
     read: ReadOptions,
+    query: Query | None,
+    filters: dict[str, Any],
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines, or - for standard input.")
-    ] = Path("-"),
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="CSV or JSON Lines; standard input by default."),
+    ] = None,
     train: Training = None,
     model: SavedModel = None,
     detector: DetectorName = None,
     settings: Settings = None,
+    group: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="The column or label, or A,B, that tells series apart."
+        ),
+    ] = None,
+    max_series: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The most to follow; 20,000 by default.")
+    ] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the state here, and resume from it.")
     ] = None,
-    follow: Annotated[bool, typer.Option(help="At the file's end, wait for more rows.")] = True,
+    follow: Annotated[bool, typer.Option(help="At the source's end, wait for more rows.")] = True,
+    delay: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="How long Prometheus' samples may take to arrive."),
+    ] = None,
+    alertmanager: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Send alerts here. Repeat it for each of a cluster."),
+    ] = None,
+    webhook: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", envvar="ODDSPAN_WEBHOOK", help="Post each line here as JSON."),
+    ] = None,
+    metrics_port: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, max=65535, help="Serve scores and bands for scraping."),
+    ] = None,
+    metrics_host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where the metrics port listens.")
+    ] = "127.0.0.1",
 ) -> None:
-    """Follow a live signal, and print a JSON line when an event opens and when it closes.
+    """Follow live signals, and announce each event when it opens and when it closes.
 
     \b
     Examples:
       collect-metrics | oddspan watch
       oddspan watch metrics.csv --train last_week.csv --state watch.state
-      oddspan watch metrics.jsonl --model live.model --no-follow
+      oddspan watch hosts.jsonl --group host --min-duration 10min --webhook http://localhost:8000
+      oddspan watch --prometheus localhost:9090 --query node_load1 --alertmanager localhost:9093
     """
-    from oddspan.api.stream import stream
-    from oddspan.cli.models import saved_model
-    from oddspan.io.streams.tail import file_blocks, pipe_blocks
-    from oddspan.pipeline.stream import Stream
-    from oddspan.pipeline.watch import Watch
+    from oddspan.service.alerts.receivers import Alertmanager, Receiver, Webhook
+    from oddspan.service.exporter import Exporter
+    from oddspan.service.sources.base import Source
+    from oddspan.service.sources.lines import STANDARD_INPUT, LineSource
+    from oddspan.service.sources.query import QuerySource
+    from oddspan.service.state import Saved, load_state
+    from oddspan.service.watch import Watch
 
+    check_one_source(file or not query, query)
+    if delay and not query:
+        raise InputError("--delay needs --prometheus URL.")
     check_outputs([state], [file, model, *(train or [])])
+    receivers: list[Receiver] = [
+        *map(Alertmanager, alertmanager or ()),
+        *map(Webhook, webhook or ()),
+    ]
     with ExitStack() as held:
+        exporter = None
+        if metrics_port is not None:
+            exporter = Exporter(metrics_host, metrics_port)
+            port = held.enter_context(exporter.serving())
+            _say(f"Serving metrics on port {port} of {metrics_host}.")
         if state:
             held.enter_context(_locked(state))
-        if state and state.exists():
-            live = saved_model(state, detector, None, None)
-            if not isinstance(live, Stream):
-                raise InputError(f"{state} is a model, not the state of a watch. Use --model.")
-            print_notes([f"Resuming from {state}, after {counted(live.rows_seen, 'row')}."])
-        elif model:
-            live = stream(model=saved_model(model, detector, train, settings))
+        keys = split_names(group) or None
+        changeable = filters | ({"max_series": max_series} if max_series else {})
+        if state and state.exists() and state.stat().st_size:
+            live = _resumed(state, detector, keys, changeable)
+            saved = load_state(state, live, _say)
         else:
-            chosen = parse_settings(settings) | vars(read)
-            live = stream(train, detector=detector or "auto_causal", **chosen)
-
+            live = _started(train, model, detector, settings, read, keys, changeable, bool(query))
+            saved = Saved()
         print_notes(live.model.notes)
-        watcher = Watch(live, read, state, lambda lines: print(lines, flush=True))
-        if file == Path("-"):
-            blocks = pipe_blocks(sys.stdin.fileno())
-        elif file.is_fifo() or not (follow or state):
-            blocks = pipe_blocks(held.enter_context(file.open("rb")).fileno())
+
+        source: Source
+        if query:
+            timing = {"since": query.since, "step": query.step, "delay": delay}
+            source = QuerySource(query.server(), live, saved.source, _say, **timing, follow=follow)
         else:
-            blocks = file_blocks(file, watcher.position, follow, lambda note: print_notes([note]))
-        for block in chain(filter(None, blocks), [b""]):
-            with _finishing_first():
-                print_notes(watcher.take(block))
+            path = file or STANDARD_INPUT
+            source = LineSource(
+                path, live, read, saved.source, _say, follow=follow, may_grow=bool(state)
+            )
+        watcher = Watch(
+            live,
+            source,
+            _show,
+            _say,
+            state=state,
+            saved=saved,
+            receivers=receivers,
+            exporter=exporter,
+        )
+        with _stopping(watcher.stop):
+            watcher.run()
+
+
+def _started(
+    train: list[Path] | None,
+    model: Path | None,
+    detector: str | None,
+    settings: list[str] | None,
+    read: ReadOptions,
+    group: list[str] | None,
+    changeable: dict[str, Any],
+    is_query: bool,
+) -> Stream:
+    from oddspan.api.stream import stream
+    from oddspan.cli.models import saved_model
+    from oddspan.io.files.monitoring import SERIES
+    from oddspan.pipeline.model import Model
+
+    group_of_query = [SERIES] if is_query else None
+    if not model:
+        chosen = parse_settings(settings) | changeable | vars(read)
+        return stream(
+            train, None, detector or "auto_causal", group=group or group_of_query, **chosen
+        )
+    fitted = saved_model(model, detector, train, settings)
+    # `fit` on a query makes each of its series a channel.
+    if isinstance(fitted, Model) and len(fitted.channels) == 1:
+        group = group or group_of_query
+    return stream(model=fitted, group=group, **changeable)
+
+
+def _resumed(
+    state: Path, detector: str | None, group: list[str] | None, changeable: dict[str, Any]
+) -> Stream:
+    from oddspan.api.stream import stream
+    from oddspan.cli.models import saved_model
+    from oddspan.pipeline.stream import Stream
+
+    live = saved_model(state, detector, None, None)
+    if not isinstance(live, Stream):
+        raise InputError(f"{state} is a model, not the state of a watch. Use --model.")
+    if group or changeable:
+        live = stream(model=live, group=group, **changeable)
+    rows = counted(live.rows_seen, "row")
+    _say(f"Resuming from {state}, after {rows}, with its model and settings.")
+    return live
+
+
+def _show(lines: str) -> None:
+    print(lines, flush=True)
+
+
+def _say(note: str) -> None:
+    print_notes([note])
 
 
 @contextmanager
@@ -93,15 +209,25 @@ def _locked(state: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _finishing_first() -> Iterator[None]:
-    """Put off Ctrl-C and SIGTERM, so that rows already taken from a pipe are not lost."""
+def _stopping(stop: Callable[[], None]) -> Iterator[None]:
+    """Have Ctrl-C and SIGTERM ``stop`` the watch first, so that its state is saved."""
     caught: list[int] = []
-    stops = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(stop, lambda number, _: caught.append(number)) for stop in stops]
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def catch(number: int, frame: object) -> None:
+        caught.append(number)
+        restore()  # So that a second signal ends the watch at once.
+        stop()
+
+    for number in before:
+        signal.signal(number, catch)
     try:
         yield
     finally:
-        for stop, handler in zip(stops, before, strict=True):
-            signal.signal(stop, handler)
+        restore()
     if caught:
         signal.raise_signal(caught[0])
