@@ -30,6 +30,7 @@ def column(*cells):
         (["900 reads/min", "1.2K reads/min"], [900, 1200]),
         (["900 kbit/s", "1.2 Mbit/s"], [900, 1200]),
         (["$950", "$1.2K", "$2B"], [950, 1200, 2e9]),
+        (["about 5.5", "~6", "7"], [5.5, 6, 7]),
         (["20 hours", "1.5 days"], [20, 36]),
         (["1.2 s", "900 ms", "800 ms"], [1200, 900, 800]),
     ],
@@ -39,7 +40,7 @@ def test_abbreviated_numbers(cells, values):
 
 
 @pytest.mark.parametrize(
-    "odd", [">1000", "1.2.3", "ca. 5", "05-Jan", "1.3 furlongs", "7 lb", "1200"]
+    "odd", [">1000", "1.2.3", "05-Jan", "1.3 furlongs", "7 lb", "1200"]
 )
 def test_a_cell_that_looks_like_a_number_is_never_taken_as_missing(odd):
     with pytest.raises(InputError, match=f"row 8 has '{odd}' in 'a'"):

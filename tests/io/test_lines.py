@@ -185,3 +185,5 @@ def test_a_reader_of_format_1_goes_on():
 def test_a_stream_of_no_data_is_refused():
     with pytest.raises(InputError, match="no row"):
         LineReader().read(b"just words\n" * 1000)
+    with pytest.raises(InputError, match="JSON Lines"):
+        LineReader().read(b'[{"a": 1}]\n')

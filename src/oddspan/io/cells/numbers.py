@@ -28,12 +28,13 @@ _WORDS = {"true": 1.0, "false": 0.0} | {
     for word in ("inf", "infinity", "\u221e")
 }
 _DRESSED = re.compile(
+    r"(?:(?i:about|approx|circa|ca)\.? |[~≈] ?)?"
     r"(?P<before>[-+(]?)\s?(?P<currency>[$€£¥₹]?)\s?(?P<sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?(?P<after>[-)]?)"
     r"(?:\s?(?P<count>[kKM]|Mil|Bil|Tri|(?<=\d)[BT])\s(?=\S))?\s?(?!(?:st|nd|rd|th)$)"
     r"(?P<unit>[%$€£¥₹]|°?[^\W\d_]{1,5}|[^\W\d_]{0,9}[23]?/[^\W\d_]{1,6}[23]?)?"
 )
-_LIKE_A_NUMBER = r"(?i)^((ca|circa|about|approx|est)\.?)?[-+\x{2212}(<>=≤≥~≈$€£¥₹ ]*[.,]?\d"
+_LIKE_A_NUMBER = r"^[-+\x{2212}(<>=≤≥~≈$€£¥₹ ]*[.,]?\d"
 # 1.#INF and its like are how old Windows programs write no value.
 _NOT_A_READING = r"#|^\d+(st|nd|rd|th)$"
 _MULTIPLIERS = COUNTS | {"B": 1e9, "T": 1e12}

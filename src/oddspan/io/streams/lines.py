@@ -1,6 +1,7 @@
 """CSV or JSON Lines that arrive a few lines at a time."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -129,6 +130,8 @@ class LineReader:
         """
         lines, chunks, start = self._waiting, self._chunks, 0
         first = next((line.strip() for line in lines if line.strip()), "")
+        if re.match(r"\[\s*($|[][{])", first):
+            raise InputError("A stream takes JSON Lines, with one object a line, and not a list.")
         self._fitter, has_values = None, bool(first)
         if first and not first.startswith("{") and not any(map(_record, lines[:3])):
             # A quote that is never closed would swallow the lines after it.
