@@ -24,9 +24,17 @@ def test_channels_are_matched_by_name_and_an_absent_one_is_noted_once():
     assert [len(part.notes) for part in parts] == [0, 1, 0]
 
 
-def test_rows_with_none_of_the_channels_are_refused():
+def test_numbered_channels_match_named_ones_in_every_chunk():
+    reader = ChunkReader(ReadOptions(), known=Schema(("0", "1")))
+    parts = [reader.read({"time": time, "a": 1.5, "b": 2.5}) for time in TIMES[:3]]
+    assert [(part.values.tolist(), len(part.notes)) for part in parts] == [
+        ([[1.5, 2.5]], notes) for notes in (1, 0, 0)
+    ]
+
+
+def test_first_rows_that_lack_a_channel_are_refused():
     with pytest.raises(InputError, match="lacks the column 'a'"):
-        ChunkReader(ReadOptions(), known=Schema(("a",))).read({"time": TIMES[0], "b": 1.5})
+        ChunkReader(ReadOptions(), known=Schema(("a", "b"))).read({"time": TIMES[0], "b": 1.5})
 
 
 def test_units_hold_across_a_restart():

@@ -39,9 +39,7 @@ def test_abbreviated_numbers(cells, values):
     assert_allclose(read_series(column(*cells)).values[:, 0], values)
 
 
-@pytest.mark.parametrize(
-    "odd", [">1000", "1.2.3", "05-Jan", "1.3 furlongs", "7 lb", "1200"]
-)
+@pytest.mark.parametrize("odd", [">1000", "1.2.3", "05-Jan", "1.3 furlongs", "7 lb", "1200"])
 def test_a_cell_that_looks_like_a_number_is_never_taken_as_missing(odd):
     with pytest.raises(InputError, match=f"row 8 has '{odd}' in 'a'"):
         read_series(column(*(f"{n} kg" for n in range(1, 8)), odd))

@@ -26,6 +26,7 @@ TEXTS = [
     "1.5\n2.5\n",
     "t,a,b\n1,900 ms,950\n2,1.2 s,1.5 K\n3,800 ms,900\n",
     "t,a\n1,1.2 s\n2,900 ms\n3,800 ms\n4,1.1 s\n5,700 ms\n6,2 s\n7,3 s\n8,4 s\n",
+    "t,a\n" + "".join(f"{t},0\n" for t in range(6)) + "6,900 ms\n7,1.2 s\n",
     f"t,a,b\n{SIX}7,70\n8,80,8\n",
     f"t,a,b\n{SIX}b,c,t,a\n7,0,7,70\nt,b\n8,8\ntime,a,b\n9,90,9\n",
     "t,a\r" + "".join(f"{t},21{t}0.5\r" for t in range(9)) + "9,21",

@@ -1,6 +1,7 @@
 """From a table to a `Series`: times, channels and labels."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from oddspan.io.columns.labels import label_columns, to_labels
 from oddspan.io.columns.table import RowError, Table, opened
 from oddspan.io.columns.timecolumn import sensor_tables, time_columns
 from oddspan.io.columns.timeline import times_and_kind, whole_if_possible
+from oddspan.io.files.layout import HEAD_ROWS
 from oddspan.io.options import ReadOptions
 
 _MOST_UNTIMED_FOOTER_ROWS = 5
@@ -128,7 +130,9 @@ def series_of(
         times = whole_if_possible(times)
     forms = {name: table.formats[name] for name in channels if name in table.formats}
     decimals = dict.fromkeys(channels, table.decimal) | {n: f.decimal for n, f in forms.items()}
-    units = dict.fromkeys(channels, "") | {name: form.unit for name, form in forms.items()}
+    has_readings = (np.abs(values[:HEAD_ROWS]) > 0).any(axis=0)
+    plain = dict.fromkeys(compress(channels, has_readings), "")
+    units = plain | {name: form.unit for name, form in forms.items() if form.unit}
     is_zoned = timing and timing[0] in table.text and getattr(times, "tz", None) and len(times)
     schema = Schema(
         tuple(channels),
@@ -137,7 +141,7 @@ def series_of(
         table.day_first,
         times[0].utcoffset().total_seconds() if is_zoned else None,
         {name: mark for name, mark in decimals.items() if mark},
-        {name: unit for name, unit in units.items() if unit is not None},
+        units,
     )
     notes = tuple(dict.fromkeys(table.notes))
     return Series(values, schema.channels, times, notes, schema, source=table.source), rows

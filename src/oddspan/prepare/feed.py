@@ -92,10 +92,12 @@ class Feed:
             may_change_clocks(ticks) if zone is None else np.zeros(len(ticks), bool),
             np.array(values, float, order="C"),
         )
-        memory, row = (self._progress, self._fingerprints, self._cursors), 0
+        progress, fingerprints, cursors, row = self._progress, self._fingerprints, self._cursors, 0
         while row < len(ticks):
-            row = arrivals.advance(*memory, *rows, second, row, advances, verdicts)
-            if (own := self._progress[series[row - 1]])["collected"] == len(own["intervals"]):
+            row = arrivals.advance(
+                progress, fingerprints, cursors, *rows, second, row, advances, verdicts
+            )
+            if (own := progress[series[row - 1]])["collected"] == len(own["intervals"]):
                 cadence = Cadence.of(own["intervals"])
                 own["step"], own["longest"], own["collected"] = cadence.step, cadence.longest, 0
         is_plain = (verdicts == arrivals.NEXT).all()

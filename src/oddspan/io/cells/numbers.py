@@ -152,7 +152,11 @@ def to_numbers(
     values, stray, units = _parse(text, form)
     values[typed] = column[typed].astype(float)
 
-    odd = _to_one_unit(values, units, form, column.name, [] if is_channel else notes)
+    odd, is_converted = _to_one_unit(values, units, form, is_channel)
+    if is_converted and not is_channel:
+        notes.append(
+            f"Column {column.name!r} was converted to {form.unit or 'plain numbers'} throughout."
+        )
     if odd.any() and not is_channel and 5 * odd.sum() >= np.count_nonzero(np.abs(values) > 0):
         if 4 * stray.sum() < len(text):
             mixed = listed(sorted({unit or "none" for unit in units[np.abs(values) > 0]}))
@@ -202,24 +206,28 @@ def _parse(text: pa.Array, form: NumberFormat) -> tuple[Floats, Bools, pd.Catego
 
 
 def _to_one_unit(
-    values: Floats, units: pd.Categorical, form: NumberFormat, name: str, notes: list[str]
-) -> Bools:
-    """Convert values to the column's unit. Returns those that cannot be, as 30 lb among kg."""
+    values: Floats, units: pd.Categorical, form: NumberFormat, is_settled: bool
+) -> tuple[Bools, bool]:
+    """Convert values to the column's unit. Which cannot be, as lb among kg, and whether any was."""
     readings = np.isfinite(values) & (values != 0)
     present = list(units[readings].unique())
     if not present:
-        return readings
+        return readings, False
     # A model that learned "45 ms" takes a file of plain numbers, and the other way round.
-    is_open = not any(unit_factor(unit, form.unit or "") for unit in present)
-    if form.unit is None or (is_open and "" in (form.unit, *present)):
+    is_other = "" in (form.unit, *present) and not any(
+        unit_factor(u, form.unit or "") for u in present
+    )
+    if form.unit is None or (is_other and not is_settled):
         first = Counter(units[:DECIDING_ROWS][readings[:DECIDING_ROWS]]) or Counter(present[:1])
         form.unit = max(first, key=lambda u: (first[u], unit_factor(present[0], u) or 0))
-    factors = np.array([_factor(unit, form.unit) for unit in units.categories])[units.codes]
+    factors = np.array([_factor(unit, form.unit) for unit in units.categories])
+    if is_settled and np.isnan(factors[0]):
+        factors[0] = 1  # A stream whose writer drops the unit must not lose its rows.
+    factors = factors[units.codes]
     odd = readings & np.isnan(factors)
-    if (converted := readings & ~odd & (factors != 1)).any():
-        values[converted] *= factors[converted]
-        notes.append(f"Column {name!r} was converted to {form.unit or 'plain numbers'} throughout.")
-    return odd
+    converted = readings & ~odd & (factors != 1)
+    values[converted] *= factors[converted]
+    return odd, bool(converted.any())
 
 
 def _factor(unit: str, target: str) -> float:

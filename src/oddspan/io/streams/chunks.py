@@ -97,8 +97,7 @@ class ChunkReader:
         table.known, table.is_settled = self.schema, self.is_settled
         names, known = set(table.kinds), self.schema.channels
         timing, channels, lookout = self.schema.time_columns, list(known), self._lookout
-        is_new = names != self._names or not (self.is_settled and timing)
-        if is_new:
+        if names != self._names or names.isdisjoint(known) or not (self.is_settled and timing):
             timing, channels = self._roles(table)
         try:
             series, rows = series_of(table, timing, channels)
@@ -114,7 +113,9 @@ class ChunkReader:
             times = times.rename(ROW_NUMBERS)
         keys = series_keys(table, rows) if self.group else None
         series = replace(series, times=times, keys=keys)
-        series = series.select(known) if known else series
+        if known and series.channels != known:
+            selected = series.select(known)
+            series = replace(selected, notes=series.notes) if self.is_settled else selected
         if names != self._names:
             lookout = SeriesLookout(key_columns(table, (*timing, *channels)), table.group)
         if not is_numbered:
@@ -145,10 +146,12 @@ class ChunkReader:
         else:
             timing = time_columns(table)
         absent = [name for name in known if name not in table.kinds]
-        if not known or (len(absent) == len(known) and not (self.is_settled and timing)):
-            # Channels with none of the known names can only be matched by position, or refused.
+        # Only by position can numbered channels match named ones. `Series.select` does that.
+        is_numbered = all(map(str.isdecimal, known)) or any(map(str.isdecimal, table.kinds))
+        is_unmatched = len(absent) == len(known) and (is_numbered or not timing)
+        if is_unmatched or (absent and not self.is_settled):
             return timing, channel_columns(table, timing, keep_empty=True)
-        if gone := [name for name in absent if name in self._names or not self.is_settled]:
+        if gone := [name for name in absent if name in self._names]:
             table.notes.append(f"The rows lack {listed(gone)}: counted as missing.")
         taken = {*self._names, *timing, *known, *table.group}
         if self.is_settled and (new := [name for name in table.kinds if name not in taken]):
@@ -169,9 +172,8 @@ class ChunkReader:
     def _continued(self, found: Schema, times: pd.Index, table: Table) -> tuple[Schema, pd.Index]:
         """A chunk's schema and times, brought into line with those before it."""
         old = self.schema
-        schema = replace(
-            found, decimals=old.decimals | found.decimals, units=found.units | old.units
-        )
+        decimals, units = old.decimals | found.decimals, found.units | old.units
+        schema = replace(found, decimals=decimals, units=units)
         if found.time_columns != old.time_columns or not len(times):
             return schema, times
         if found.time_kind == "clock" and self._last_seconds is not None:
@@ -186,7 +188,7 @@ class ChunkReader:
     def _read_quickly(self, record: Mapping[Any, Any], label: Any) -> Series | None:
         """One row of numbers under the same names as before needs no parsing, and no table."""
         channels, timing = self.schema.channels, self.schema.time_columns
-        if record.keys() != self._names or len(timing) > 1:
+        if record.keys() != self._names or len(timing) > 1 or self._names.isdisjoint(channels):
             return None
         cells = [record.get(name) for name in channels]
         names = [record[name] for name in self.group]
