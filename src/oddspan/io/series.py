@@ -10,7 +10,7 @@ import pandas as pd
 from oddspan.core.errors import InputError, counted
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series
-from oddspan.core.types import Floats, Ints
+from oddspan.core.types import Bools, Floats, Ints
 from oddspan.io import limits
 from oddspan.io.cells.names import find_name
 from oddspan.io.cells.numbers import as_text
@@ -130,8 +130,8 @@ def series_of(
         times = whole_if_possible(times)
     forms = {name: table.formats[name] for name in channels if name in table.formats}
     decimals = dict.fromkeys(channels, table.decimal) | {n: f.decimal for n, f in forms.items()}
-    has_readings = (np.abs(values[:HEAD_ROWS]) > 0).any(axis=0)
-    plain = dict.fromkeys(compress(channels, has_readings), "")
+    has_readings: Bools = np.any(np.abs(values[:HEAD_ROWS]) > 0, axis=0)
+    plain = dict.fromkeys(compress(channels, has_readings.tolist()), "")
     units = plain | {name: form.unit for name, form in forms.items() if form.unit}
     is_zoned = timing and timing[0] in table.text and getattr(times, "tz", None) and len(times)
     schema = Schema(
