@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from expecting import ByHour, hourly_steps
 
 import oddspan
 from oddspan.explainers import EXPLAINERS
@@ -91,3 +92,12 @@ def test_a_method_may_be_a_class_or_an_instance(frame):
 def test_bad_arguments_get_a_message(frame, arguments, message):
     with pytest.raises(oddspan.InputError, match=message):
         oddspan.explain(frame, **{"start": START, "end": END} | arguments)
+
+
+def test_a_range_that_is_odd_only_for_its_time_is_explained_by_the_expectation():
+    frame = hourly_steps()
+    frame.loc["2026-03-11 12:00":"2026-03-11 12:00"] -= 3
+    model = oddspan.fit(frame, ByHour, width=2)
+    why = oddspan.explain(frame, "2026-03-11 12:00", "2026-03-11 12:00", model=model)
+    assert "at 12:00 on Wednesday 11 March" in str(why)
+    assert str(why).endswith("below the expected 62")

@@ -1,7 +1,9 @@
 """Explaining a range that the user names."""
 
 import copy
+import functools
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,16 @@ from oddspan.core.errors import InputError
 from oddspan.core.events import times_to_spans
 from oddspan.core.series import Series
 from oddspan.core.types import Spans
+from oddspan.events.builder import EventBuilder
+from oddspan.events.filters import Filters
 from oddspan.explainers import EXPLAINERS, Explainer, Explanation
-from oddspan.explainers.events import explain_events
+from oddspan.explainers.events import anomalies_of
 from oddspan.io import ReadOptions, parse_time, read_series
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.stream import Stream
+
+EXAMINED_CELLS = 2**20
+"""The readings around a range that a detector is given, when it is asked about the range."""
 
 
 def explain(
@@ -60,8 +67,35 @@ def explain_with(
     if training:
         parts = [part.in_time_order().select(channels).values for part in training]
         reference = np.concatenate(parts)
-    values, scorer = ordered.select(channels).values, model.scorer if model else None
-    return explain_events(explainer, values, span, channels, reference, scorer)[0]
+    ordered, scorer = ordered.select(channels), model.scorer if model else None
+    [anomaly] = anomalies_of(ordered.values, span, channels, reference, scorer)
+    by_evidence = functools.partial(_by_evidence, explainer, ordered, *span[0], training, model)
+    return explainer.explain(replace(anomaly, by_evidence=by_evidence))
+
+
+def _by_evidence(
+    explainer: Explainer,
+    ordered: Series,
+    start: int,
+    stop: int,
+    training: list[Series],
+    model: Model | None,
+) -> Explanation | None:
+    """The reason of the given model or the default detector, if it would flag the range."""
+    reach = EXAMINED_CELLS // len(ordered.channels) // 2
+    first = max(start - reach, 0)
+    near, start, stop = ordered.take(slice(first, stop + reach)), start - first, stop - first
+    try:
+        scored = (model if model and model.expects else Model().fit(training, near)).score(near)
+    except InputError:
+        return None  # Too few rows, or training data at another step: the contrast must do.
+    grid = scored.grid
+    slots = grid.slots[start:stop]
+    within = np.ptp(grid.segments[:, 1].searchsorted(slots, side="right")) == 0
+    if not (scored.expectation and within and scored.scores[slots].max() >= 1):
+        return None
+    builder = EventBuilder(near, grid, scored.expectation, Filters(), explainer)
+    return builder.explanation(start, stop)
 
 
 def _fitted(given: Any, series: Series, training: list[Series]) -> Model:

@@ -97,6 +97,11 @@ class EventBuilder:
         events = self._flagged(flags, scores) + ([] if self.causal else self._missing(routine_gaps))
         return sorted(events, key=lambda event: event.start)
 
+    def explanation(self, start: int, stop: int) -> Explanation | None:
+        """The evidence's reason for rows that lie in one scored segment."""
+        found = self._describe(start, stop, None, np.empty(0, dtype=np.int64))
+        return found[1] if found else None
+
     def _flagged(self, slot_flags: Bools, slot_scores: Floats) -> list[Event]:
         """The wanted events among the runs of flagged rows. None crosses into another segment."""
         if not slot_flags.any():

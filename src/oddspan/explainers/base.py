@@ -35,6 +35,8 @@ class Anomaly:
     training: Floats
     scorer: Scorer | None = None
     series_extents: Floats | None = None
+    by_evidence: "Callable[[], Explanation | None] | None" = None
+    """Runs a detector with an expectation, and gives its reason if it finds the range odd."""
 
     @cached_property
     def normal(self) -> Floats:

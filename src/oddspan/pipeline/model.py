@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from oddspan.core.component import State
 from oddspan.core.errors import InputError, counted
@@ -153,9 +152,6 @@ class Model:
 
     def fit_on(self, data: Series, train: Sequence[Series] = ()) -> Self:
         return self.fit(train, data)
-
-    def fit_empty(self, channels: tuple[str, ...]) -> Self:
-        return self.fit(data=Series(np.empty((0, len(channels))), channels, pd.RangeIndex(0)))
 
     def with_filters(self, **filters: Any) -> Self:
         """The same model with other values of ``direction``, ``min_duration`` and so on."""

@@ -4,11 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from oddspan.core.errors import counted
 from oddspan.events.detection import Detection
-from oddspan.explainers import Explanation
 
 
 class Result(Detection):
@@ -34,12 +31,3 @@ class Result(Detection):
     def __repr__(self) -> str:
         events, rows = counted(len(self.events), "event"), counted(len(self.scores), "row")
         return f"<Result of {self.detector}: {events} in {rows}>"
-
-
-def with_explanations(events: pd.DataFrame, explanations: list[Explanation]) -> pd.DataFrame:
-    """Add the columns ``channels`` and ``explanation``, left empty if there are none."""
-    channels = [why.blamed for why in explanations] or [[] for _ in range(len(events))]
-    sentences = [str(why) for why in explanations] or [""] * len(events)
-    return events.assign(
-        channels=pd.Series(channels, dtype=object), explanation=pd.Series(sentences, dtype=str)
-    )

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from oddspan.core.component import PositiveInt
+from oddspan.core.types import Floats
 from oddspan.explainers.auto.context import FLOOR, Context
 from oddspan.explainers.auto.pattern import pattern
 from oddspan.explainers.auto.predicates import (
@@ -55,12 +56,15 @@ class Auto(Explainer):
         context = Context.of(anomaly)
         ranking = rank(context)
         predicates = self._leading(_predicates(context, ranking, self.most_channels > 1), ranking)
+        # A holiday is ordinary beside its neighbours. Only an expectation for that day shows it.
+        unsure = predicates[0].by_pattern or not predicates[0].clear
+        if unsure and anomaly.by_evidence and (why := anomaly.by_evidence()):
+            return replace(why, weights=_weights(ranking, list(why.columns)))
         conditions = [predicate.condition for predicate in predicates]
         columns = tuple(column for condition in conditions for column in condition.columns)
         yardsticks = tuple(column for predicate in predicates for column in predicate.yardsticks)
         blamed = [column for column in columns if column not in yardsticks]
-        weights = ranking.shares.copy()
-        weights[blamed] = 1 + np.arange(len(blamed), 0, -1) / len(blamed)
+        weights = _weights(ranking, blamed)
         ranges = {
             anomaly.channels[column]: usual
             for predicate in predicates
@@ -97,6 +101,13 @@ class Auto(Explainer):
                 chosen.append(predicate)
                 used |= columns
         return chosen
+
+
+def _weights(ranking: Ranking, blamed: list[int]) -> Floats:
+    """The ranking, with the blamed channels moved to the top."""
+    weights = ranking.shares.copy()
+    weights[blamed] = 1 + np.arange(len(blamed), 0, -1) / len(blamed)
+    return weights
 
 
 def _predicates(context: Context, ranking: Ranking, pairs: bool) -> list[Predicate]:

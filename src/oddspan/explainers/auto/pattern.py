@@ -48,7 +48,7 @@ def pattern(context: Context, columns: Ints) -> Predicate | None:
     how = "leaves" if clear else "slightly leaves"
     phrase = f"{context.names[column]} {how} its usual pattern, with {value}, {size}"
     condition = Condition.spanning(column, present(context.rows[column]))
-    return Predicate(condition, phrase, SOME_SUPPORT, best, clear)
+    return Predicate(condition, phrase, SOME_SUPPORT, best, clear, by_pattern=True)
 
 
 def _distances(context: Context, columns: Ints, step: int) -> Iterator[tuple[int, Floats]]:

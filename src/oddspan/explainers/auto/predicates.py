@@ -40,6 +40,7 @@ class Predicate:
     clear: bool
     usual: tuple[float, float] | None = None
     yardsticks: tuple[int, ...] = ()
+    by_pattern: bool = False
 
 
 def level(context: Context, column: int) -> Predicate | None:
