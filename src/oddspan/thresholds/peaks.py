@@ -10,9 +10,16 @@ from oddspan.thresholds.base import Threshold
 SHOULDER = 0.75
 """An event lasts while the score is at least this share of the opening score, or of 1."""
 
+SHORT_LULL = 4
+ROWS_PER_LULL = 500
+"""So short a lull always lies within one event, unless the series itself is short."""
+
 
 class Peaks(Threshold):
-    """Flags each peak that reaches 1 / ``sensitivity``, together with its shoulders."""
+    """Flags each peak that reaches 1 / ``sensitivity``, together with its shoulders.
+
+    Two peaks are one event if the lull between them is no longer than either.
+    """
 
     sensitivity: PositiveFloat = 1.0
     """Above 1 there are more and wider events; below 1 only the stronger events remain."""
@@ -20,7 +27,12 @@ class Peaks(Threshold):
     def flag(self, scores: Floats) -> Bools:
         opening = 1 / self.sensitivity
         spans = spans_of(scores >= SHOULDER * min(opening, 1))
-        return flags_of(spans[span_peaks(scores, spans) >= opening], len(scores))
+        spans = spans[span_peaks(scores, spans) >= opening]
+        widths, lulls = spans[:, 1] - spans[:, 0], np.column_stack([spans[:-1, 1], spans[1:, 0]])
+        short = min(SHORT_LULL, len(scores) // ROWS_PER_LULL)
+        longest = np.maximum(np.minimum(widths[:-1], widths[1:]), short)
+        closed = lulls[lulls[:, 1] - lulls[:, 0] <= longest]
+        return flags_of(np.concatenate([spans, closed]), len(scores))
 
     def line(self, scores: Floats) -> Floats:
         return np.full(len(scores), 1 / self.sensitivity)

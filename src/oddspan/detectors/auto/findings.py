@@ -1,114 +1,94 @@
-"""What a block of channels shows, in a form that adds up over blocks."""
+"""The evidence that ``auto`` returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from oddspan.core.types import Ints, Singles
-from oddspan.detectors.auto import views
-from oddspan.detectors.auto.calibration import Surprise, calibrate, loudness, pooled
-from oddspan.detectors.auto.channels import Channels, Layout
-from oddspan.detectors.auto.departures import STEADY_LENGTHS, departure_scores, swing, watched
-from oddspan.detectors.auto.steps import mark_steps
-from oddspan.detectors.auto.windows import (
-    LENGTHS,
-    lengths_for,
-    logarithm,
-    running_total,
-    summarise,
-    window_means,
-)
+from oddspan.core.types import Floats, Ints
+from oddspan.detectors.auto.channel import ChannelBand
+from oddspan.detectors.auto.patterns import nearest_pattern
+from oddspan.detectors.auto.relations import Relations
+from oddspan.detectors.auto.residuals import STATISTICS
+from oddspan.detectors.evidence import Band, Evidence, Scorer
 
-Key = tuple[str, int]
-"""A view and a window length. Length 1 stands for single rows."""
+KEPT_VALUES = 2**24
+"""The bands of more values than this are not kept, but worked out again when asked for."""
+
+STUCK_ROWS = 12
+
+_OF_VARIANCE = np.array([statistic.variance for statistic in STATISTICS])
 
 
-@dataclass(frozen=True, eq=False)
-class Findings:
-    """The views of some channels, and for each row what the rules for clear cases say."""
+@dataclass(eq=False)
+class Findings(Evidence):
+    """Arrays by channel have the shape (channels, rows)."""
 
-    by_view: dict[Key, Singles]
-    """The sizes of a lone channel, or else the loudness of these channels."""
-    faults: Singles
-    departures: Singles
-    departed_channels: Ints
+    values: Floats
+    scores: Floats
+    parts: NDArray[np.float16]
+    """The scores of each channel's residuals."""
+    weights: Floats
+    """What those count for in the table."""
+    sources: NDArray[np.int8]
+    bands: dict[int, ChannelBand]
+    find_band: Callable[[int], ChannelBand]
+    patterns: dict[int, Floats] = field(default_factory=dict)
+    relations: Relations | None = None
+    related: Floats | None = None
+    """The table that the relations scored."""
+    relation_scores: Floats | None = None
 
-    @classmethod
-    def of(
-        cls, sizes: dict[Key, Singles], faults: Singles, departures: Singles, layout: Layout
-    ) -> "Findings":
-        if layout.channels > 1:
-            sizes = {key: loudness(size, key[1], layout.crowded) for key, size in sizes.items()}
-        return cls(sizes, faults, departures.max(axis=0), np.count_nonzero(departures, axis=0))
+    def band(self, rows: slice, channels: Ints) -> Band:
+        columns = []
+        for channel in channels.tolist():
+            if channel not in self.bands:
+                if (len(self.bands) + 1) * len(self.scores) > KEPT_VALUES and self.bands:
+                    del self.bands[next(iter(self.bands))]
+                self.bands[channel] = self.find_band(channel)
+            expected, below, above, scale = self.bands[channel]
+            below, above = (scale * part[rows].astype(np.float64) for part in (below, above))
+            columns.append((expected[rows], expected[rows] - below, expected[rows] + above))
+        return Band(*(np.column_stack(part) for part in zip(*columns, strict=True)))
 
-    def join(self, other: "Findings") -> "Findings":
-        return Findings(
-            {key: total + other.by_view[key] for key, total in self.by_view.items()},
-            np.maximum(self.faults, other.faults),
-            np.maximum(self.departures, other.departures),
-            self.departed_channels + other.departed_channels,
+    def channel_scores(self, rows: slice) -> dict[Scorer, Floats]:
+        parts, of_variance = (
+            self.parts[:, rows].astype(np.float32),
+            _OF_VARIANCE[self.sources[:, rows]],
         )
-
-    def surprises(self, layout: Layout) -> dict[Key, Surprise]:
-        """One calibrated row for each view and length, once all channels are in."""
-        if layout.channels > 1:
-            return {
-                key: pooled(total, key[1], layout.crowded) for key, total in self.by_view.items()
-            }
-        return {
-            (view, length): calibrate(sizes, length, repeats=view in ("shape", "form"))
-            for (view, length), sizes in self.by_view.items()
+        found: dict[Scorer, Floats] = {
+            "residual": np.where(of_variance, 0, parts).max(axis=1) * self.weights,
+            "variance": np.where(of_variance, parts, 0).max(axis=1) * self.weights,
         }
+        readings = self.values[rows]
+        if len(readings) >= STUCK_ROWS:
+            stuck = np.mean(readings[1:] == readings[:-1], axis=0) > 0.8
+            found["stuck"] = np.maximum(found["residual"], found["variance"]) * stuck
+            found["variance"] *= ~stuck
+        if self.patterns:
+            found["pattern"] = np.zeros(len(parts))
+            for channel, scores in self.patterns.items():
+                found["pattern"][channel] = scores[rows].max()
+        if self.relations and self.related is not None and self.relation_scores is not None:
+            sizes = np.sqrt(
+                np.mean(self.relations.unexplained(self.related[:, rows])[1] ** 2, axis=1)
+            )
+            found["relation"] = np.zeros(len(parts))
+            shares = sizes / max(sizes.max(), 1e-9)
+            found["relation"][self.relations.columns] = shares * self.relation_scores[rows].max()
+        # Channels that raised a score only together share it by their parts.
+        pooled = self.scores[rows].max() / max(max(part.max() for part in found.values()), 1e-9)
+        for name in ("residual", "variance", "stuck") if pooled > 1.01 else ():
+            if name in found:
+                found[name] *= pooled
+        return found
 
-    def lasting(self, layout: Layout) -> Singles:
-        """Departures and steps. Among many channels one is always shifting, so several must."""
-        return self.departures * (self.departed_channels >= layout.channels / 8)
-
-
-def own_findings(channels: Channels, layout: Layout, references: int) -> Findings:
-    """How each channel compares with itself at other times."""
-    totals = running_total(channels.values)
-    departures = np.zeros_like(channels.values)
-    swings = running_total(swing(channels.values))
-    sizes = {("spike", 1): np.where(channels.known, channels.spikiness, np.float32("nan"))}
-    anchored, steady = views.anchored(channels.values, layout.crowded), []
-    for windows in summarise(channels, totals, layout):
-        length = windows.length
-        sizes["level", length] = anchored * views.level(windows)
-        sizes["error", length] = views.error(windows)
-        sizes["calm", length] = views.calm(windows)
-        if length == LENGTHS[0]:
-            sizes["extreme", length] = anchored * views.extreme(windows)
-        elif references:
-            sizes["profile", length] = views.profile(windows, references // 2)
-            sizes["character", length] = views.character(windows, references // 4)
-            sizes["shape", length] = views.shape(windows, totals, references, rescaled=False)
-            sizes["form", length] = views.shape(windows, totals, references, rescaled=True)
-        if length in STEADY_LENGTHS:
-            steady.append(windows)
-        if watched(length, len(layout.pieces)):
-            pace = logarithm(window_means(swings, length).astype(np.float32))
-            for summary in map(windows.masked, (windows.mean, pace, *windows.spreads)):
-                np.maximum(departures, departure_scores(summary, length, layout), out=departures)
-    for windows in steady:
-        mark_steps(departures, windows, layout)
-    return Findings.of(sizes, channels.faults, departures, layout)
-
-
-def relation_findings(residuals: Singles, layout: Layout) -> Findings:
-    """How each channel compares with what the others predict for it."""
-    rows, unknown = len(layout.pieces), np.isnan(residuals)
-    filled = np.where(unknown, 0, residuals)
-    totals, counts = running_total(filled), running_total(~unknown[:1])
-    anchored = views.anchored(filled, layout.crowded)
-    departures = np.zeros_like(residuals)
-    sizes = {("relation", 1): np.abs(residuals)}
-    for length in lengths_for(rows):
-        share = window_means(counts, length)
-        means = (window_means(totals, length) / np.where(share > 0.5, share, np.nan)).astype(
-            np.float32
-        )
-        sizes["relation", length] = anchored * np.abs(means)
-        if watched(length, rows):
-            np.maximum(departures, departure_scores(means, length, layout), out=departures)
-    return Findings.of(sizes, np.zeros(rows, dtype=np.float32), departures, layout)
+    def expected_by(self, scorer: Scorer, rows: slice, channel: int) -> Floats:
+        if scorer == "pattern":
+            return nearest_pattern(self.values[:, channel], rows)
+        relations = self.relations
+        if scorer == "relation" and relations and self.related is not None:
+            left = relations.unexplained(self.related[:, rows])[0]
+            return self.values[rows, channel] - left[relations.columns.index(channel)]
+        return super().expected_by(scorer, rows, channel)

@@ -1,12 +1,10 @@
-"""How far each window is from the most similar windows elsewhere in the series."""
+"""The distance from each window to the most similar windows elsewhere."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from oddspan.core.types import Ints, Singles
-from oddspan.detectors.auto.arrays import quantiles, stride_of
-from oddspan.detectors.auto.windows import Windows
+from oddspan.core.types import Bools, Float32s, Ints
 from oddspan.prepare.windows import batches
 
 STRETCHES = 64
@@ -18,42 +16,37 @@ PRODUCT_SHAPE = (128, 2048)
 
 SECOND_LOOK_SHARE = 1 / 32
 SECOND_LOOK_DENSITY = 16
-"""The strangest windows are searched again, among this many times the references."""
-
-Describe = Callable[[Ints], Singles]
-"""From the rows at which windows start to a point for each."""
+"""The furthest windows are searched again, among this many times the references."""
 
 
-def strangeness(
-    windows: Windows, channel: int, describe: Describe, references: int, finest: int
-) -> Singles:
-    """The distance of each window of a channel to its neighbours, NaN if it is not usable.
+def nearest_distances(
+    describe: Callable[[Ints], Float32s],
+    starts: Ints,
+    usable: Bools,
+    length: int,
+    trained: int,
+    references: int,
+    finest: int,
+) -> Float32s:
+    """The k-NN distance of the windows at ``starts``, which ``describe`` turns into points.
 
-    References start at multiples of ``finest`` rows. They are only a sample, which may lack a rare
-    but normal pattern, so the strangest windows get a second look.
+    References are the ``usable`` windows that start at multiples of ``finest`` rows. They are
+    only a sample, which may lack a rare but normal pattern, so the furthest get a second look.
     """
-    usable, stride = windows.usable[channel], stride_of(windows.length)
-    places = int(windows.starts[-1]) // finest + 1
+    places = np.flatnonzero(usable[::finest]) * finest
 
-    def search(query_starts: Ints, count: int) -> Singles:
-        starts = _spread(places, count) * finest
-        starts = starts[usable[starts // stride] & usable[-(-starts // stride)]]
+    def search(queries: Ints, count: int) -> Float32s:
+        chosen = places[_spread(len(places), count)]
         return neighbour_distances(
-            describe(query_starts),
-            query_starts,
-            describe(starts),
-            starts,
-            windows.length,
-            windows.trained,
+            describe(queries), queries, describe(chosen), chosen, length, trained
         )
 
-    distances = np.where(usable, search(windows.starts, references), np.float32("nan"))
-    if places > references:
-        strangest = np.flatnonzero(
-            distances > quantiles(distances[None], [1 - SECOND_LOOK_SHARE]).item()
-        )
-        closer = search(windows.starts[strangest], references * SECOND_LOOK_DENSITY)
-        distances[strangest] = np.fmin(distances[strangest], closer)
+    distances = np.where(usable[starts], search(starts, references), np.float32("nan"))
+    if len(places) > references:
+        count = int(SECOND_LOOK_SHARE * len(starts)) + 1
+        furthest = np.sort(np.argpartition(-distances, count - 1)[:count])
+        closer = search(starts[furthest], references * SECOND_LOOK_DENSITY)
+        distances[furthest] = np.minimum(distances[furthest], closer)
     return distances
 
 
@@ -66,17 +59,18 @@ def _spread(places: int, count: int) -> Ints:
 
 
 def neighbour_distances(
-    queries: Singles,
+    queries: Float32s,
     query_starts: Ints,
-    references: Singles,
+    references: Float32s,
     reference_starts: Ints,
     length: int,
     trained: int,
-) -> Singles:
-    """For each query, the distance to the nearest references that vouch for it.
+) -> Float32s:
+    """For each query, the distance to its nearest references.
 
-    References are in time order and are cut into stretches. One stretch of training data can vouch
-    for a window, or any three stretches, but none that overlaps it. NaN where too few remain.
+    References are in time order and are cut into stretches. The neighbour is the nearest in
+    training data or, if that is nearer, in the third nearest stretch, so that an anomaly may come
+    three times. Stretches that overlap the query are excluded. NaN where too few remain.
 
     New data drifts from its training part, so then the very closest window counts for half.
     """
@@ -100,13 +94,13 @@ def neighbour_distances(
         for own in range(stop.searchsorted(block.start, "right"), first.searchsorted(block.stop)):
             nearest[own, max(first[own] - block.start, 0) : stop[own] - block.start] = np.inf
         in_training = nearest[:trusted].min(axis=0, initial=np.inf)
-        vouched = np.minimum(in_training, third_least(nearest))
-        least = [vouched, nearest.min(axis=0)] if trained else [vouched]
+        repeated = np.minimum(in_training, third_least(nearest))
+        least = [repeated, nearest.min(axis=0)] if trained else [repeated]
         distances[block] = np.sqrt(np.maximum(squares[block] + least, 0)).mean(axis=0)
     return np.where(np.isfinite(distances), distances, np.float32("nan"))
 
 
-def _least_products(extended: Singles, queries: Singles, size: int) -> Singles:
+def _least_products(extended: Float32s, queries: Float32s, size: int) -> Float32s:
     """Shape (STRETCHES, queries): the least product in each run of ``size`` references."""
     nearest = np.full((STRETCHES, len(queries)), np.inf, dtype=np.float32)
     columns = np.ones((extended.shape[1], len(queries)), dtype=np.float32)
@@ -119,7 +113,7 @@ def _least_products(extended: Singles, queries: Singles, size: int) -> Singles:
     return nearest
 
 
-def third_least(values: Singles) -> Singles:
+def third_least(values: Float32s) -> Float32s:
     """The third smallest of each column, by a knockout between halves. Far faster than sorting."""
     half = len(values) // 2
     first, second = (

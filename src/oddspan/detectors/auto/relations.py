@@ -1,57 +1,105 @@
-"""What the other channels do not explain about each channel."""
+"""Scoring broken relations: Hotelling's T² of the channels' means over a few spans."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from oddspan.core.types import Bools, Singles
-from oddspan.detectors.auto.arrays import Mapper, median
-from oddspan.detectors.auto.channels import LINEAR_LIMIT
-from oddspan.prepare.windows import batches
+from oddspan.core.types import Bools, Float32s, Floats
+from oddspan.detectors.auto.robust import block_peak, median, row_quantile, sampled
 
-MOST_FACTORS = 64
-SAMPLED_ROWS = 4096
-RIDGE = 0.016
+MOST_CHANNELS = 128
+SPANS = (1, 4, 16)
+FOLDS = 4
+"""Limits come from rows that were held out of the covariance, a quarter at a time."""
+
+ROWS_PER_CHANNEL = 8
+RIDGE = 0.02
+CLIP = 8.0
+MARGIN = 4.0
+"""An event lies this many times as far above the median as the usual peaks do."""
 
 
-class Relations:
-    """A ridge regression of each channel on the others, through their leading common factors."""
+class Distance(NamedTuple):
+    """The Mahalanobis distance of the means over one span, and where it scores 0 and 1."""
 
-    def __init__(self, values: Singles, mapper: Mapper = map) -> None:
-        """Takes ``values`` over, and sets the missing ones to 0."""
+    mean: Floats
+    precision: Floats
+    centre: float
+    limit: float
 
-        def clear(rows: slice) -> Bools:
-            missing = np.isnan(values[:, rows])
-            values[:, rows][missing] = 0
-            return np.asarray(missing.any(axis=0))
 
-        parts = list(batches(values.shape[1], SAMPLED_ROWS))
-        # A residual is unknown wherever a reading that it may rest on is missing.
-        self._values, self._unknown = values, np.concatenate(list(mapper(clear, parts)))
-        known = np.flatnonzero(~self._unknown) if not self._unknown.all() else np.arange(2)
-        sample = values[:, known[:: len(known) // SAMPLED_ROWS | 1]]
-        sample = np.clip(sample, -LINEAR_LIMIT, LINEAR_LIMIT).astype(np.float64)
-        sample = (sample - sample.mean(axis=1, keepdims=True)) / np.sqrt(sample.shape[1])
-        variances, directions = _factors(sample)
-        # The inverse covariance, times the ridge, is the identity less this low-rank part.
-        self._loadings = (directions * np.sqrt(variances / (variances + RIDGE))).astype(np.float32)
-        self._factors = np.hstack(
-            list(mapper(lambda rows: self._loadings.T @ values[:, rows], parts))
+class Relations(NamedTuple):
+    columns: list[int]
+    """Of the channels that vary, and are seldom missing."""
+    centres: Floats
+    scales: Floats
+    distances: dict[int, Distance]
+
+    def scores(self, table: Floats, skipped: Bools) -> Floats:
+        """For each row of a table of shape (channels, rows), without the ``skipped`` ones."""
+        scores = np.zeros(table.shape[1])
+        for span, (means, known) in _window_means(self._standardised(table), skipped).items():
+            if distance := self.distances.get(span):
+                sizes = _sizes(means, distance.mean, distance.precision)
+                np.maximum(scores, known * (sizes - distance.centre) / distance.limit, out=scores)
+        return scores
+
+    def unexplained(self, table: Floats) -> tuple[Floats, Floats]:
+        """What the other channels leave of each, in its own units and as a normal score."""
+        _, precision, *_ = distance = self.distances[1]
+        pulls = precision @ np.nan_to_num(self._standardised(table) - distance.mean[:, None])
+        own = np.diag(precision)[:, None]
+        return pulls / own * self.scales[:, None], pulls / np.sqrt(own)
+
+    def _standardised(self, table: Floats) -> Float32s:
+        values = (table[self.columns] - self.centres[:, None]) / self.scales[:, None]
+        return np.clip(values, -CLIP, CLIP, out=values).astype(np.float32)
+
+
+def fit_relations(table: Floats, skipped: Bools) -> Relations | None:
+    """From a table of shape (channels, rows). None if it is too short to show any."""
+    sample = table[:, sampled(table.shape[1])]
+    low, centres, high = row_quantile(sample, [0.05, 0.5, 0.95])
+    columns = np.flatnonzero((high > low) & (np.isnan(sample).mean(axis=1) < 0.2))
+    relations = Relations(columns.tolist(), centres[columns], (high - low)[columns] / 3.3, {})
+    if len(columns) < 2:
+        return None
+    for span, (means, known) in _window_means(relations._standardised(table), skipped).items():
+        means = means[:, known]
+        if means.shape[1] < max(ROWS_PER_CHANNEL * len(columns), 16 * max(span, FOLDS)):
+            break
+        folds = np.array_split(means, FOLDS, axis=1)
+        samples = [fold[:, :: fold.shape[1] // 2048 | 1].astype(np.float64) for fold in folds]
+        others = [np.hstack(samples[:fold] + samples[fold + 1 :]) for fold in range(FOLDS)]
+        sizes = np.concatenate(
+            [_sizes(a, *_moments(b)) for a, b in zip(folds, others, strict=True)]
         )
-
-    def unexplained(self, channels: slice) -> Singles:
-        """The residuals of some channels."""
-        loadings = self._loadings[channels]
-        own = 1 - np.square(loadings).sum(axis=1, keepdims=True)
-        residuals = (self._values[channels] - loadings @ self._factors) / own
-        residuals[:, self._unknown] = np.nan
-        return residuals - median(residuals)
+        centre = median(sizes)
+        limit = MARGIN * max(block_peak(sizes, 0.9) - centre, 1)
+        relations.distances[span] = Distance(*_moments(np.hstack(samples)), centre, limit)
+    return relations if relations.distances else None
 
 
-def _factors(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The leading variances and directions, at a cost linear in the channels."""
-    if len(sample) <= MOST_FACTORS:
-        variances, directions = np.linalg.eigh(sample @ sample.T)
-        return np.maximum(variances, 0), directions
-    basis = sample @ np.random.default_rng(0).normal(size=(sample.shape[1], MOST_FACTORS))
-    basis = np.linalg.qr(sample @ (sample.T @ np.linalg.qr(basis)[0]))[0]
-    variances, directions = _factors(basis.T @ sample)
-    return variances, basis @ directions
+def _window_means(values: Float32s, skipped: Bools) -> dict[int, tuple[Float32s, Bools]]:
+    """By span, the means around each row, and whether all their rows are known."""
+    sums, known = np.nan_to_num(values), ~(skipped | np.isnan(values).any(axis=0))
+    windows, covered = {}, 1
+    for span in (span for span in SPANS if span <= len(known)):
+        while covered < span:
+            sums, known = sums[:, covered:] + sums[:, :-covered], known[covered:] & known[:-covered]
+            covered *= 2
+        margins = (span // 2, (span - 1) // 2)
+        windows[span] = np.pad(sums / span, ((0, 0), margins)), np.pad(known, margins)
+    return windows
+
+
+def _moments(sample: Floats) -> tuple[Floats, Floats]:
+    covariance = np.cov(sample)
+    ridge = RIDGE * np.diag(np.diag(covariance) + 0.05)
+    return sample.mean(axis=1), np.linalg.inv(covariance + ridge)
+
+
+def _sizes(means: Float32s, mean: Floats, precision: Floats) -> Floats:
+    offsets = means - mean[:, None].astype(np.float32)
+    squares = np.einsum("ij,ij->j", precision.astype(np.float32) @ offsets, offsets)
+    return np.sqrt(np.maximum(squares, 0), dtype=np.float64)

@@ -1,45 +1,144 @@
-"""Noise with a long tail, such as response times, whose largest values are no anomalies."""
+"""The tail law, which puts every statistic on one scale: its limit scores 1.
+
+Two laws are fitted to the bulk of a statistic and extrapolated, and the further one counts.
+Tukey's g-distribution suits skewed noise and counts. A Pareto line through the peaks suits
+bursts. Incidents are too few to move either, however large they are.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from oddspan.core.types import Singles
-from oddspan.detectors.auto.arrays import quantiles
+from oddspan.core.types import Floats
+from oddspan.detectors.auto.robust import at_share, deviation, middle, ordered
 
-TAIL = 0.15
-"""The share of a channel's values that makes up each tail."""
+ALARM = 6.0
+"""The limit as a normal score. Chance alone needs about 5; the rest allows for a rough fit."""
 
-LONG_TAIL = 0.72
-"""The 85th to the 95th percentile, over the median to the 85th. Normal noise has 0.59."""
+BULK = 1.2
+"""The normal score up to which values are the bulk, which leaves 12% of them on each side."""
 
-FALSE_ALARM_ODDS = 100
+PLAIN_BULK = 2.2
+"""Independent noise has no incidents in its shoulders, so its tail is measured further out."""
+
+MOST_SKEW = 1.0
+"""Tukey's g for noise that multiplies by e. A heavier tail is left to the Pareto line."""
+
+FEW_SAMPLES = 22
+"""With this many independent samples the limit is doubled, and half the skew is believed."""
+
+CLEAR = 2 * ALARM
+"""Values this many deviations out stand clear of the bulk, and each run of them is one peak."""
+
+BLOCKS = 256
+SHORTEST_BLOCK = 8
+"""Peaks are the largest values of blocks of rows."""
+
+PEAK_RANK = 4.0
+PEAK_MARGIN = 1.25
+"""An event is this much higher than the Pareto line expects of the peak of that rank."""
+
+STEEPEST = 1.5
+"""The slope of the line at most: the peaks of bursts rise from an idle level, and then stop."""
+
+ROUTINE = 2.0
+"""An event is also this many times what a quarter of the blocks reach."""
 
 
-def tamed(channel: Singles) -> Singles:
-    """The channel with its tails drawn in to those of normal noise, if it is long-tailed noise."""
-    shares = np.array([TAIL / 3, TAIL - 0.01, TAIL])
-    marks = quantiles(channel[None], [*shares, 0.5, *(1 - shares[::-1])]).ravel()
-    # In few rows, normal noise can seem long-tailed by chance.
-    long_tail = max(LONG_TAIL, 0.6 + 7 / np.sqrt(len(channel)))
-    for side, (middle, knee, beside, far) in ((1, marks[3:]), (-1, -marks[3::-1])):
-        # Small counts have too few values for their percentiles to describe a tail.
-        long = middle < knee < beside and far - knee > long_tail * (knee - middle)
-        if long and _is_scattered(side * channel, knee, far):
-            channel = side * _drawn_in(side * channel, middle, knee, (far - knee) / np.log(3))
-    return channel
+class Limits(NamedTuple):
+    """A statistic's usual value, and how far below and above it an event opens."""
+
+    centre: float
+    below: float
+    above: float
+
+    def scores(self, statistic: Floats) -> Floats:
+        """0 at the centre and where the statistic is missing, and 1 at either limit."""
+        offset = statistic - self.centre
+        return np.fmax(np.maximum(offset * (1 / self.above), offset * (-1 / self.below)), 0)
 
 
-def _is_scattered(channel: Singles, knee: float, far: float) -> bool:
-    """Whether high values come alone. Those that come together are bursts or shifts."""
-    high = channel[:-1] > far
-    return bool(np.sum(channel[1:][high] > knee) < 2 * TAIL * high.sum())
+class Prior(NamedTuple):
+    """What is known of a statistic before its values are seen."""
+
+    least: float
+    """No limit is nearer than this."""
+    block: int = 1
+    """The fewest values among which a routine peak is sure to come."""
+    overlap: float = 1.0
+    """How many consecutive values share their rows."""
+    white: float = 0.0
+    """The deviation that independent noise would give, which needs no estimate."""
+    margin: float = 1.0
+    plain: bool = False
+    large_drop: float = 0.0
+    """If not 0, no heavy tail excuses a fall of this size."""
 
 
-def _drawn_in(channel: Singles, middle: float, knee: float, decay: float) -> Singles:
-    """Give a value of an exponential tail about the height that is as rare in normal noise.
+def skewed_limit(size: float, score: float, skew: float) -> float:
+    """The limit of Tukey's g-distribution, from its size at some normal score."""
+    skew = min(max(skew, 1e-3), MOST_SKEW)
+    return size * math.expm1(skew * ALARM) / math.expm1(skew * score)
 
-    What even that tail does not explain keeps its size.
-    """
-    rarity = np.maximum(channel - knee, 0) / decay
-    heights = middle + (knee - middle) * np.sqrt(1 + 1.5 * rarity)
-    heights += decay * np.maximum(rarity - np.log(FALSE_ALARM_ODDS * TAIL * len(channel)), 0)
-    return np.where(channel > knee, heights, channel).astype(np.float32)
+
+def pareto_limit(half: float, quarter: float, blocks: float) -> float:
+    """The limit from the peaks that a half and a quarter of so many blocks reach."""
+    slope = min(math.log2(max(quarter / half, 1.0)), STEEPEST)
+    return quarter * max(PEAK_MARGIN * (blocks / 4 / PEAK_RANK) ** slope, ROUTINE)
+
+
+def fit_limits(statistic: Floats, prior: Prior) -> Limits:
+    """The limits of a statistic, which is NaN where it is unknown or should not count."""
+    sample = ordered(statistic)
+    if len(sample) < 3:
+        return Limits(0.0, math.inf, math.inf)
+    centre = middle(sample)
+    samples = max(np.count_nonzero(~np.isnan(statistic)) / prior.overlap, 1)
+    doubt, certain = 1 + FEW_SAMPLES / samples, ALARM * prior.white
+    edges = np.arange(0, len(statistic), max(len(statistic) // BLOCKS, prior.block, SHORTEST_BLOCK))
+    floor = max(prior.least / ALARM, prior.white)
+    if samples < 4 * FEW_SAMPLES and not prior.white:
+        # One side of so few values can be narrow by chance.
+        floor = max(floor, deviation(sample - centre))
+
+    def size_at(sizes: Floats, score: float) -> float:
+        return max(at_share(sizes, math.erf(score / math.sqrt(2))), floor * score)
+
+    def limit(sizes: Floats, opposite: Floats, offsets: Floats, large: float) -> float:
+        clear = CLEAR * size_at(sizes, BULK / 2) / (BULK / 2)
+        if sizes[-1] > clear:
+            sizes, offsets = (
+                sizes[: max(sizes.searchsorted(clear), 1)],
+                _declustered(offsets, clear),
+            )
+        bulk = size_at(sizes, BULK)
+        skew = math.log(bulk / size_at(opposite, BULK)) / BULK / doubt
+        skewed = skewed_limit(bulk, BULK, skew)
+        if prior.plain and samples > 20 * FEW_SAMPLES:
+            inner, outer = size_at(sizes, PLAIN_BULK / 2), size_at(sizes, PLAIN_BULK)
+            skew = math.log(max(outer / inner - 1, 1)) / (PLAIN_BULK / 2)
+            skewed = max(skewed, skewed_limit(outer, PLAIN_BULK, skew))
+        unsure = max((prior.margin * skewed) ** 2 - certain**2, 0)
+        skewed = math.sqrt(certain**2 + doubt**2 * unsure)
+
+        peaks = ordered(np.fmax.reduceat(offsets, edges))
+        half, quarter = (max(at_share(peaks, share), floor) for share in (0.5, 0.75))
+        if len(peaks) >= 8 * PEAK_RANK:
+            routine, tailed = ROUTINE * quarter, pareto_limit(half, quarter, len(peaks))
+        else:
+            routine = tailed = ROUTINE * half * (len(peaks) > PEAK_RANK)
+        furthest = max(large, doubt * ALARM * bulk / BULK, routine) if large else math.inf
+        return float(max(min(max(skewed, tailed), furthest), prior.least))
+
+    offsets = statistic - centre
+    low, high = centre - sample[(len(sample) - 1) // 2 :: -1], sample[len(sample) // 2 :] - centre
+    return Limits(
+        centre, limit(low, high, -offsets, prior.large_drop), limit(high, low, offsets, 0)
+    )
+
+
+def _declustered(offsets: Floats, clear: float) -> Floats:
+    """With each run above ``clear`` cut down to its first value, so that it is one peak."""
+    high = offsets > clear
+    return np.where(high & np.append(False, high[:-1]), np.nan, offsets)

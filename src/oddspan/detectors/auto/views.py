@@ -1,127 +1,132 @@
-"""Ways in which a window can be strange. Each gives sizes of shape (channels, windows)."""
+"""Ways in which a window can be unlike the rest of its channel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from oddspan.core.types import Bools, Floats, Ints, Singles
-from oddspan.detectors.auto.arrays import around, median, quantiles, stride_of
-from oddspan.detectors.auto.neighbours import strangeness
-from oddspan.detectors.auto.windows import Windows, logarithm
+from oddspan.core.types import Bools, Float32s, Floats, Ints
+from oddspan.detectors.auto.neighbours import nearest_distances
+from oddspan.detectors.auto.robust import median, quantiles, running_total
+
+LENGTHS = (16, 64, 256, 1024)
+FEWEST_WINDOWS = 10
+"""A length is used only if this many windows fit in the rows side by side."""
 
 SHAPE_POINTS = 32
 """A longer window is shrunk to this many averages before its shape is compared."""
 
-LEAST_RATIO = 0.06
-"""A difference in character of about this much is nothing, even where all windows are alike."""
+WILD = 6
+LAGS = 16
+FEW_LEVELS = 16
+STRIDE = 8
+LEAST_STRIDE = 4
 
-WANDER_BLOCKS = 12
-WANDER_SHARE = 0.7
+
+def stride_of(length: int) -> int:
+    """The rows between the starts of consecutive windows."""
+    return max(length // STRIDE, LEAST_STRIDE)
 
 
-def anchored(values: Singles, crowded: bool) -> Bools:
-    """For each channel, as a column, whether it has a usual level. A trend or a walk has none.
+def window_views(
+    values: Floats, joins: Bools, trained: int, references: int
+) -> Iterator[tuple[int, dict[str, Floats | Float32s]]]:
+    """For each length, each view's size at every window: NaN where it spans one of the ``joins``.
 
-    It has none if its long stretches differ nearly as much as its rows do. In a crowd the test
-    is stricter, since a few of so many walks seem anchored by chance.
+    ``error`` and ``calm``: how much worse, or better, rows are predicted from their neighbours.
+    ``features``: the k-NN distance in mean, and in spread, movement and error as ratios.
+    ``centred`` and ``normalised``: the mean-centred and the z-normalised k-NN distance.
     """
-    rows = values.shape[1] // WANDER_BLOCKS * WANDER_BLOCKS
-    means = values[:, :rows].reshape(len(values), WANDER_BLOCKS, -1).mean(axis=2)
-    (low, high), (lowest, highest) = (quantiles(x, [0.25, 0.75]) for x in (means, values))
-    share = WANDER_SHARE / 2 if crowded else WANDER_SHARE
-    return (high - low <= share * (highest - lowest)) | (highest == lowest)
+    values, pieces = _scaled(values), np.cumsum(joins)
+    errors = prediction_errors(values, pieces)
+    values = _dithered(values)
+    steps = np.abs(np.diff(values, prepend=values[0]))
+    steps[joins] = median(steps)
+    totals = [running_total(part) for part in (values, values**2, steps, errors)]
+    for length in LENGTHS:
+        usable = pieces[length - 1 :] == pieces[: 1 - length]
+        if length * FEWEST_WINDOWS <= np.count_nonzero(usable) + length:
+            yield length, _views(totals, usable, length, trained, references)
 
 
-def level(windows: Windows) -> Singles:
-    """The distance of the mean from its usual value."""
-    means = windows.masked(windows.mean)
-    return np.abs(means - median(means))
-
-
-def error(windows: Windows) -> Singles:
-    """How badly the rows are predicted from their neighbours."""
-    return windows.masked(windows.error)
-
-
-def extreme(windows: Windows) -> Singles:
-    """The distance of the furthest single row from the usual level."""
-    usual = median(windows.masked(windows.mean))
-    return windows.masked(np.maximum(windows.highest - usual, usual - windows.lowest))
-
-
-def calm(windows: Windows) -> Singles:
-    """How much better than usual the rows are predicted, as a ratio."""
-    roughness = windows.masked(logarithm(windows.error))
-    return _inner(windows, np.maximum(median(roughness) - roughness, 0))
-
-
-def profile(windows: Windows, references: int) -> Singles:
-    """The distance to other windows in mean, extremes, spread and movement."""
-    movement = _standardised(windows.movement) / np.float32(2)
-    summaries = (windows.mean, windows.highest, windows.lowest, 2 * windows.deviation, movement)
-    return _summary_distances(windows, summaries, references)
-
-
-def character(windows: Windows, references: int) -> Singles:
-    """The distance to other windows in mean, and in spread, movement and error as ratios.
-
-    It sees a window that is too smooth or too rough for its level, however small its values.
-    """
-    summaries = (windows.mean, *windows.spreads)
-    least = LEAST_RATIO / (summaries[-1].std(axis=1, keepdims=True) + LEAST_RATIO / 2)
-    distances = _summary_distances(windows, list(map(_standardised, summaries)), references)
-    return _inner(windows, distances + least)
-
-
-def _inner(windows: Windows, sizes: Singles) -> Singles:
-    # Errors from one side alone differ a little from the rest, which a ratio would magnify.
-    return np.where(windows.inner, sizes, np.float32("nan"))
-
-
-def _standardised(summary: Singles) -> Singles:
-    centred = summary - summary.mean(axis=1, keepdims=True)
-    return centred / (centred.std(axis=1, keepdims=True) + 1e-3)
-
-
-def _summary_distances(windows: Windows, summaries: Sequence[Singles], references: int) -> Singles:
-    stride, points = stride_of(windows.length), np.stack(summaries, axis=2)
-
-    def distances(channel: int) -> Singles:
-        return strangeness(
-            windows,
-            channel,
-            lambda starts: points[channel].take(starts // stride, axis=0),
-            references,
-            stride,
-        )
-
-    # A regular jump can fall on a window's very edge just once. An anomaly shows in several.
-    return around(
-        np.stack([distances(channel) for channel in range(len(points))]), 1, 1, np.minimum
+def _views(
+    totals: Sequence[Floats], usable: Bools, length: int, trained: int, references: int
+) -> dict[str, Floats | Float32s]:
+    stride, cell = stride_of(length), max(1, length // SHAPE_POINTS)
+    starts = np.arange(0, len(usable), stride)
+    mean, square, movement, error = (
+        (t[length::stride] - t[:-length:stride]) / length for t in totals
     )
+    spread = np.sqrt(np.maximum(square - mean**2, 0))
+    ratios = [np.log(part + 0.05 * part.mean() + 1e-4) for part in (spread, movement, error)]
+    features = np.column_stack([(x - x.mean()) / (x.std() + 1e-3) for x in (mean, *ratios)])
+    features = features.astype(np.float32)
+    averages = ((totals[0][cell:] - totals[0][:-cell]) / cell).astype(np.float32)
+    shrunk = sliding_window_view(averages, length - cell + 1)[:, ::cell]
+    # Without a floor, the noise of a flat window would be blown up into a strange shape.
+    floor = float(0.1 * median(spread) + 0.01 * spread.mean() + 1e-3)
+
+    def centred(some: Ints) -> Float32s:
+        points = shrunk[some]
+        points -= np.einsum("ij->i", points)[:, None] / points.shape[1]
+        return points
+
+    def normalised(some: Ints) -> Float32s:
+        points = centred(some)
+        points /= np.sqrt(np.einsum("ij,ij->i", points, points) / points.shape[1] + floor**2)[
+            :, None
+        ]
+        return points
+
+    search = (starts, usable, length, trained, references)
+    apart = nearest_distances(lambda some: features[some // stride], *search, stride)
+    # A regular jump can fall on a window's very edge just once. An anomaly shows in several.
+    apart[1:-1] = np.minimum(apart[1:-1], np.minimum(apart[:-2], apart[2:]))
+    roughness = np.where(usable[starts], ratios[-1], np.nan)
+    return {
+        "error": np.where(usable[starts], error, np.nan),
+        "calm": np.maximum(median(roughness) - roughness, 0),
+        # A few percent in a ratio are nothing, even where all windows are alike.
+        "features": apart + 0.06 / (ratios[-1].std() + 0.03),
+        "centred": nearest_distances(centred, *search, max(1, cell // 2)),
+        "normalised": nearest_distances(normalised, *search, max(1, cell // 2)),
+    }
 
 
-def shape(windows: Windows, totals: Floats, references: int, *, rescaled: bool) -> Singles:
-    """The distance to other windows without their level, and if ``rescaled`` their amplitude.
+def prediction_errors(values: Floats, pieces: Ints) -> Floats:
+    """The size of the error when each row is predicted from the rows on both sides of it."""
+    lags = min(LAGS, len(values) // 40)
+    usable = pieces[2 * lags :] == pieces[: -2 * lags]
+    starts = np.flatnonzero(usable)
+    sample = sliding_window_view(values, 2 * lags + 1)[starts[:: len(starts) // 2048 | 1]]
+    pairs = np.column_stack([sample[:, :lags] + sample[:, :lags:-1], np.ones(len(sample))])
+    weights, ridge = np.ones(len(sample)), 1e-9 * (len(sample) + 1) * np.eye(lags + 1)
+    for _ in range(3):
+        weighted = pairs.T * weights
+        fitted = np.linalg.solve(weighted @ pairs + ridge, weighted @ sample[:, lags])
+        errors = np.abs(sample[:, lags] - pairs @ fitted)
+        weights = np.maximum(errors / (3 * quantiles(errors, [0.9])[0] + 1e-6), 1) ** -2.0
+    taps = np.concatenate([-fitted[:-1], [1], -fitted[-2::-1]])
+    errors = np.abs(np.correlate(values, taps) - fitted[-1])
+    usual = np.full(len(values), errors.mean())
+    usual[lags:-lags][usable] = errors[usable]
+    return usual
 
-    ``totals`` are the running totals of the channels.
-    """
-    cell = max(1, windows.length // SHAPE_POINTS)
-    averages = ((totals[:, cell:] - totals[:, :-cell]) / cell).astype(np.float32)
-    shrunk = sliding_window_view(averages, windows.length - cell + 1, axis=1)[..., ::cell]
-    # Without a floor, the noise of a flat window would be blown up into a strange form.
-    floors = 0.1 * median(windows.deviation)[:, 0] + 0.01 * windows.deviation.mean(axis=1) + 1e-3
 
-    def distances(channel: int) -> Singles:
-        def describe(starts: Ints) -> Singles:
-            points = shrunk[channel][starts]
-            points -= np.einsum("ij->i", points)[:, None] / points.shape[1]
-            if rescaled:
-                variances = np.einsum("ij,ij->i", points, points) / points.shape[1]
-                points /= np.sqrt(variances + floors[channel] ** 2)[:, None]
-            return points
+def _scaled(values: Floats) -> Floats:
+    """With a usual range of 4. Beyond twice that they grow slowly, or a few would drown the rest."""
+    low, usual, high = quantiles(values, [0.01, 0.5, 0.99])
+    values = (values - usual) * (4 / (high - low or np.ptp(values) or 1))
+    wild = np.abs(values) > 8
+    values[wild] = (
+        np.sign(values[wild]) * 8 * np.minimum(1 + np.log(np.abs(values[wild]) / 8), WILD)
+    )
+    return values
 
-        return strangeness(windows, channel, describe, references, max(1, cell // 2))
 
-    return np.stack([distances(channel) for channel in range(len(shrunk))])
+def _dithered(values: Floats) -> Floats:
+    """Blur a busy channel of few levels, or its windows would have exact twins or seem unique."""
+    steps = np.abs(np.diff(values))
+    if not 0.05 < np.mean(steps > 0) < 0.8 or len(np.unique(values[:4096])) > FEW_LEVELS:
+        return values
+    return values + steps.mean() / 2 * np.random.default_rng(0).standard_normal(len(values))

@@ -1,0 +1,130 @@
+"""What is expected of one channel: seasons or modes, plus a level, within a spread."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddspan.core.types import Bools, Floats
+from oddspan.detectors.auto.calendar import DAY, Calendar
+from oddspan.detectors.auto.counters import increases, is_counter
+from oddspan.detectors.auto.level import Level, fit_level, follow_level
+from oddspan.detectors.auto.modes import MODE_SHARE, Modes, find_modes
+from oddspan.detectors.auto.noise import Noise, is_plain, routine_jump, smallest_change
+from oddspan.detectors.auto.robust import in_blocks, median, quantiles, row_quantile
+from oddspan.detectors.auto.seasons import Season, fit_seasons, seasonal_part
+from oddspan.detectors.auto.spread import Spread, fit_spread
+
+SEASON_MISMATCH = 0.4
+"""The share of its range by which a found season can be out, beside all of it for a rhythm."""
+
+_LARGEST_RESIDUAL = 1e9
+
+
+class Forecast(NamedTuple):
+    """Some rows beside what was expected of them. A counter's readings are its increases."""
+
+    readings: Floats
+    expected: Floats
+    spread: Floats
+
+    def residuals(self) -> Floats:
+        """In spreads."""
+        residuals = (self.readings - self.expected) / self.spread
+        return np.clip(residuals, -_LARGEST_RESIDUAL, _LARGEST_RESIDUAL, out=residuals)
+
+
+class Expectation(NamedTuple):
+    counter: bool
+    offset: float
+    """If not 0, seasons and level are those of log(reading + offset), and so they multiply."""
+    seasons: list[Season]
+    modes: Modes | None
+    level: Level
+    spread: Spread
+    noise: Noise
+    end: float | None
+    """When training ended, by the clock."""
+
+    def forecast(self, values: Floats, calendar: Calendar | None) -> Forecast:
+        readings = increases(values) if self.counter else values
+        scaled = _scaled(readings, self.offset)
+        if self.modes:
+            base = self.modes.expected(scaled)
+        else:
+            base = seasonal_part(self.seasons, scaled, calendar, self.level.latest)
+        gap = None
+        if calendar and self.end is not None:
+            gap = (calendar.clock.seconds[0] - self.end) / calendar.clock.step - 1
+        expected = _unscaled(base + follow_level(self.level, scaled - base, gap), self.offset)
+        return Forecast(readings, expected, self.spread.at(expected, calendar))
+
+
+def fit_expectation(
+    values: Floats, calendar: Calendar | None
+) -> tuple[Expectation, Forecast, Bools]:
+    """The expectation, its forecast of these very rows, and those that left their level."""
+    counter = is_counter(values)
+    readings = increases(values) if counter else values
+    offset = _logarithm_offset(readings, calendar)
+    scaled = _scaled(readings, offset)
+    seasons, base, rhythm = fit_seasons(scaled, calendar)
+    modes = None if rhythm and 15 * rhythm < len(values) else find_modes(readings)
+    if modes:
+        # Switches that keep a timetable are a season, so that a missed one is an event.
+        by_season = _unscaled(base + median(scaled - base), offset)
+        mistaken = np.mean(np.abs(readings - by_season) > np.diff(modes.levels).min() / 2)
+        if mistaken > MODE_SHARE * (0.75 if any(season.name for season in seasons) else 0.2):
+            seasons, rhythm, offset = [], 0.0, 0.0
+            scaled, base = readings, modes.expected(readings)
+        else:
+            modes = None
+    level, by_row, held = fit_level(scaled - base)
+    expected = _unscaled(base + by_row, offset)
+    errors = readings - expected
+    change = smallest_change(readings, errors)
+    grows = bool(offset and level.drift)
+    spread = fit_spread(np.where(held, np.nan, errors), expected, calendar, change, grows)
+    forecast = Forecast(readings, expected, spread.at(expected, calendar))
+    mismatch = 1.0 if rhythm else SEASON_MISMATCH * any(not season.name for season in seasons)
+    noise = _noise(forecast, spread.unit, change, rhythm, mismatch)
+    end = float(calendar.clock.seconds[-1]) if calendar else None
+    return Expectation(counter, offset, seasons, modes, level, spread, noise, end), forecast, held
+
+
+def _noise(forecast: Forecast, unit: float, change: float, rhythm: float, mismatch: float) -> Noise:
+    readings, expected, spread = forecast
+    residuals = forecast.residuals()
+    plain, jump = is_plain(residuals), routine_jump(residuals)
+    if plain:
+        rhythm = mismatch = 0.0
+    elif mismatch:
+        jump = max(jump, routine_jump(readings / spread))
+    lowest, low, under, over, high = quantiles(readings, [0.001, 0.005, 0.05, 0.95, 0.995])
+    level = median(expected / spread) if lowest >= 0 else 0.0
+    resolution, waveform = max(change / unit, jump / 2), mismatch * (high - low) / unit
+    return Noise(resolution, (over - under) / unit, level, plain, rhythm, waveform)
+
+
+def _scaled(readings: Floats, offset: float) -> Floats:
+    return np.log(np.maximum(readings, 0) + offset) if offset else readings
+
+
+def _unscaled(scaled: Floats, offset: float) -> Floats:
+    return np.exp(np.minimum(scaled, 230)) - offset if offset else scaled
+
+
+def _logarithm_offset(readings: Floats, calendar: Calendar | None) -> float:
+    """Not 0 if the readings are positive, and swing more in blocks where they are higher."""
+    low, usual = quantiles(readings, [0.02, 0.5])
+    if low < 0 or usual <= 0:
+        return 0.0
+    day = round(DAY / calendar.clock.step) if calendar and "day" in calendar.seasons else 0
+    table = in_blocks(readings, day if 0 < 6 * day < len(readings) else max(len(readings) // 16, 6))
+    lows, middles, highs = row_quantile(table[:, :: table.shape[1] // 256 | 1], [0.15, 0.5, 0.85])
+    usable = (middles > 0) & (highs > lows) & (lows >= 0)
+    levels, swings = np.log((lows + middles + highs)[usable]), np.log((highs - lows)[usable])
+    order, count = np.argsort(levels), len(levels) // 4
+    if not count:
+        return 0.0
+    rise, growth = (median(x[order[-count:]]) - median(x[order[:count]]) for x in (levels, swings))
+    return max(low, usual / 50) / 4 if rise > 0.05 and growth > rise / 2 else 0.0

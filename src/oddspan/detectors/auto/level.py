@@ -1,0 +1,175 @@
+"""The level: where a channel sits once its seasons are taken out.
+
+A Kalman filter follows the medians of blocks of rows. A block outside its gate is a change and
+not a drift, so the level is held and the change stays an event.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oddspan.core.types import Bools, Floats, Ints
+from oddspan.detectors.auto.robust import (
+    deviation,
+    in_blocks,
+    median,
+    quantiles,
+    row_quantile,
+    running_median,
+    usual_size,
+)
+
+BLOCKS = 64
+LONGEST_BLOCK = 4096
+
+STEADY = 0.5
+"""A level is constant if its blocks differ by less than this share of the noise within them."""
+
+HELD_SHARE = 1 / 10
+"""Without training, a change that never reverts is the new normal after this share of the rows."""
+
+SMOOTHED_BLOCKS = 5
+GATE = 4.5
+
+
+class Level(NamedTuple):
+    block: int
+    drift: float
+    """For each row."""
+    noise: float
+    """Of a block's median."""
+    wander: float
+    """The deviation of the level's own change from block to block: 0 if it is constant."""
+    lowest: float
+    highest: float
+    last: float
+    """These three are without the drift, which ``rows`` rows of training have gathered."""
+    rows: int
+
+    @property
+    def latest(self) -> float:
+        return self.last + self.drift * self.rows
+
+
+def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
+    """What the level is like, its value at each row, and the rows at which it was held."""
+    rows = len(values)
+    block = max(min(rows // BLOCKS, LONGEST_BLOCK), min(4, rows // 8), 1)
+    table = in_blocks(values, block)
+    medians = row_quantile(table, 0.5)
+    count = len(medians)
+    lag = max(count // 8, 1)
+    drift = _drift(medians, lag) / block
+    if drift:
+        table = in_blocks(values - drift * np.arange(rows), block)
+        medians = row_quantile(table, 0.5)
+    within = usual_size(table - medians[:, None])
+    noise = max(
+        usual_size(np.diff(medians)) / math.sqrt(2), within * max(1.25 / math.sqrt(block), 0.15)
+    )
+    steady = deviation(medians - median(medians)) <= max(STEADY * within, 1.5 * noise)
+    wander = max(deviation(medians[lag:] - medians[:-lag]) / math.sqrt(lag), noise / 2) * (
+        not steady
+    )
+    first = median(medians[np.isnan(medians).argmin() :][: 2 * lag if steady else lag])
+    patience = max(round(HELD_SHARE * count), 2)
+    levels, held, regimes = _track(medians, first, noise, wander, patience)
+    lowest, highest, last = float(levels.min()), float(levels.max()), float(levels[-1])
+    level = Level(block, drift, noise, wander, lowest, highest, last, rows)
+    by_row = _by_row(levels, regimes, block, rows) + drift * np.arange(rows)
+    return level, by_row, held.repeat(block)[:rows]
+
+
+def follow_level(level: Level, values: Floats, gap: float | None) -> Floats:
+    """The level of new rows that start ``gap`` rows after training. No change is accepted."""
+    block, drift, noise, wander, lowest, highest, last, trained = level
+    if not wander and not drift and lowest == highest:
+        return np.full(len(values), last)
+    ramp = drift * (np.arange(len(values)) + trained + (gap or 0))
+    medians = row_quantile(in_blocks(values - ramp, block), 0.5)
+    if gap is None:
+        reach = abs(drift) * trained
+        lowest, highest = lowest - reach, highest + reach
+    else:
+        reach = GATE / 2 * wander * math.sqrt(max(gap, 0) / block)
+        lowest, highest = (last - reach, last + reach) if gap >= 0 else (lowest, highest)
+    first = min(max(median(medians[np.isnan(medians).argmin() :][:3]), lowest), highest)
+    if not wander and not drift:
+        return np.full(len(values), last if abs(first - last) < GATE * noise else first)
+    levels, _, regimes = _track(
+        medians,
+        first,
+        noise,
+        wander or noise / 4,
+        len(medians) + 1,
+        ((level.highest - level.lowest) / 4) ** 2,
+    )
+    return _by_row(levels, regimes, block, len(values)) + ramp
+
+
+def _drift(medians: Floats, lag: int) -> float:
+    """The change from block to block, if most of the series keeps to it."""
+    rises = (medians[lag:] - medians[:-lag]) / lag
+    drift = median(rises)
+    scatter = deviation(rises - drift)
+    if abs(drift) <= scatter:
+        return 0.0
+    half = len(medians) // 2
+    overall = median(medians[half:] - medians[:-half]) / half
+    return overall if abs(overall - drift) < scatter else drift
+
+
+def _track(
+    medians: Floats,
+    level: float,
+    noise: float,
+    wander: float,
+    patience: int,
+    most: float = math.inf,
+) -> tuple[Floats, Bools, Ints]:
+    """Each block's level, whether it was held, and the number of changes accepted before it."""
+    blocks: list[float] = medians.tolist()
+    held, regimes = np.zeros(len(blocks), dtype=bool), np.zeros(len(blocks), dtype=np.int64)
+    levels = np.empty(len(blocks))
+    former: list[float] = []
+    variance, waited = noise**2, 0
+    for number, value in enumerate(blocks):
+        variance = min(variance + wander**2, max(most, noise**2 + wander**2))
+        gate = GATE * math.sqrt(variance + noise**2)
+        if abs(value - level) > gate:
+            accepted = any(abs(value - earlier) < GATE * noise for earlier in former)
+            if waited >= patience and not accepted:
+                low, high = quantiles(medians[number - waited // 2 : number + 1], [0.25, 0.75])
+                settled = high - low <= GATE / 2 * math.hypot(noise, wander)
+                ahead = medians[number : number + max(3 * patience - waited, 0)]
+                accepted = (settled or not len(ahead)) and not (abs(ahead - level) <= gate).any()
+            if accepted:
+                former.append(level)
+                level, variance = value, noise**2
+        if abs(value - level) <= gate:
+            gain = variance / (variance + noise**2) if variance else 0.0
+            level, variance, waited = level + gain * (value - level), variance * (1 - gain), 0
+        elif not math.isnan(value):
+            held[number], waited = True, waited + 1
+        regimes[number], levels[number] = len(former), level
+
+    # The filter lags, so the blocks that it let through are smoothed from both sides.
+    for regime in range(len(former) + 1):
+        part = np.flatnonzero(regimes == regime)
+        kept = part[~held[part] & ~np.isnan(medians[part])]
+        if len(kept) and wander:
+            smooth = running_median(medians[kept], SMOOTHED_BLOCKS)
+            smooth[1:-1] = (smooth[:-2] + 2 * smooth[1:-1] + smooth[2:]) / 4
+            levels[part] = np.interp(part, kept, smooth)
+        elif len(kept):
+            levels[part] = median(medians[kept])
+    return levels, held, regimes
+
+
+def _by_row(levels: Floats, regimes: Ints, block: int, rows: int) -> Floats:
+    level = np.interp(np.arange(rows), (np.arange(len(levels)) + 0.5) * block - 0.5, levels)
+    for before in np.flatnonzero(np.diff(regimes)):
+        level[before * block : (before + 1) * block] = levels[before]
+        level[(before + 1) * block : (before + 2) * block] = levels[before + 1]
+    return level

@@ -1,0 +1,86 @@
+"""Finding a period in the data, and the phase of rows within it."""
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+
+from oddspan.core.types import Floats
+from oddspan.detectors.auto.calendar import Phases
+from oddspan.detectors.auto.robust import median, zeroed
+
+FEWEST_CYCLES = 4
+SEARCHED_ROWS = 2**16
+ALIGNED_CYCLES = 8
+"""New rows are matched to a profile this many cycles at a time, so a slight drift does no harm."""
+
+
+def without_extremes(values: Floats) -> Floats:
+    """Centred, with 0 for missing values, and clipped so that five wild readings count little."""
+    present = np.sort(values[~np.isnan(values)])
+    if not len(present):
+        return zeroed(values)
+    cut = min(5, len(present) // 30)
+    clipped = np.clip(values, present[cut], present[-1 - cut])
+    return zeroed(clipped - np.clip(present, present[cut], present[-1 - cut]).mean())
+
+
+def find_period(values: Floats) -> tuple[float, float]:
+    """The period in rows of values that have no trend, and their autocorrelation there.
+
+    Both are 0 if nothing repeats.
+    """
+    values = without_extremes(values[:SEARCHED_ROWS])
+    rows = len(values)
+    if rows < 6 * FEWEST_CYCLES or not values.any():
+        return 0.0, 0.0
+    size = next_fast_len(rows + rows // 2, real=True)
+    spectrum = rfft(values / np.abs(values).max(), size)
+    correlations = irfft(spectrum.real**2 + spectrum.imag**2, size)[: rows // 2]
+    correlations /= (1 - np.arange(rows // 2) / rows) * correlations[0]
+    # A slow wander is correlated at every lag. A period shows as a rise after a fall.
+    rises = correlations - np.maximum(np.minimum.accumulate(correlations), 0)
+    rises = rises[: rows // FEWEST_CYCLES + 1]
+    near = correlations[: max(int(np.argmax(correlations < 0.1)), 1)]
+    # Bartlett's formula: the longer the memory, the larger the correlations that chance gives.
+    if rises.max() < min(max(0.15, 4.5 * np.sqrt((2 * near @ near - 1) / rows)), 0.7):
+        return 0.0, 0.0
+    first = int(np.argmax(rises > 0.8 * rises.max()))
+    lag = first + int(correlations[first : first + first // 3 + 2].argmax())
+    return _refined(lag, correlations), float(correlations[lag])
+
+
+def _refined(lag: int, correlations: Floats) -> float:
+    """The period to a fraction of a row, from the peaks at ever further multiples of it."""
+    period, reach, cycles, multiple = float(lag), max(lag // 8, 1), 1, 1
+    while (guess := round(period * multiple)) + reach + 1 < len(correlations):
+        top = guess - reach + int(correlations[guess - reach : guess + reach + 1].argmax())
+        before, at, after = correlations[top - 1 : top + 2]
+        bend = before - 2 * at + after
+        vertex = min(max((before - after) / bend / 2, -0.5), 0.5) if bend < 0 else 0
+        period, cycles, multiple = float(top + vertex) / multiple, multiple, 2 * multiple
+    whole = abs(period - round(period)) * cycles < max(0.5, period / 200)
+    return float(round(period)) if whole else period
+
+
+def period_phases(rows: int, period: float, size: int = 0) -> Phases:
+    """Phases from the first row. A fractional period gets bins finer than rows, if it can."""
+    size = size or int(period if period.is_integer() else max(period, min(4 * period, rows / 8)))
+    cycles, bins = np.divmod((np.arange(rows) * (size / period) + 0.5).astype(np.int64), size)
+    return Phases(cycles // -int(-size // period), bins, size, 7 * period * -(-4 // period))
+
+
+def aligned(profile: Floats, period: float, values: Floats, level: float) -> Floats:
+    """A profile laid over new values, in the phase that fits them best."""
+    size, rows = len(profile), len(values)
+    bins = period_phases(rows, period, size).bins
+    reach = 2 * np.ptp(profile)
+    level = median(values) - median(profile) if rows >= period else level
+    values = np.clip(values - level, profile.min() - reach, profile.max() + reach)
+    known, values = ~np.isnan(values), zeroed(values)
+    spectrum, squares = rfft(profile).conj(), rfft(profile**2).conj()
+    laid, length = np.empty(rows), int(max(ALIGNED_CYCLES * period, 256))
+    for start in range(0, rows, length):
+        seen = slice(max(min(start, rows - length), 0), start + length)
+        counts, sums = (np.bincount(bins[seen], part[seen], size) for part in (known, values))
+        shift = irfft(rfft(counts) * squares - 2 * rfft(sums) * spectrum, size).argmin()
+        laid[start : start + length] = profile[(bins[start : start + length] - shift) % size]
+    return laid

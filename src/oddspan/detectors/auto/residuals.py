@@ -1,0 +1,192 @@
+"""Scoring one channel's residuals: their mean and their variance, over short and long spans."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oddspan.core.types import Bools, Floats
+from oddspan.detectors.auto.noise import Noise
+from oddspan.detectors.auto.robust import quantiles, running_median
+from oddspan.detectors.auto.spans import Windows, stride_of
+from oddspan.detectors.auto.tails import Limits, Prior, fit_limits
+
+
+class Statistic(NamedTuple):
+    span: int
+    """The rows that it averages."""
+    surround: int = 0
+    """If not 0, residuals are taken from the median of so many around them, which sees a brief
+    event on a day that is off throughout."""
+    variance: bool = False
+    """Whether it is the logarithm of the mean change between rows, in place of the mean."""
+
+
+STATISTICS = (
+    Statistic(1),
+    Statistic(1, surround=15),
+    Statistic(4, surround=121),
+    Statistic(4),
+    Statistic(16),
+    Statistic(16, variance=True),
+    Statistic(64),
+    Statistic(64, variance=True),
+    Statistic(256),
+    Statistic(256, variance=True),
+    Statistic(1024),
+)
+"""In order. Each leaves out the rows that those before it flagged, so no event is smeared."""
+
+SINGLE, SPIKE = 0, 1
+LONGEST_BRIEF = 4
+FEWEST_SPANS = 6
+
+LEAST_CHANGES = 3.3
+"""No event is smaller than so many ordinary changes, so that a rare count of 3 is none."""
+
+LARGE_DROP = 0.25
+"""The share of a positive level whose loss is an event, however heavy the tail."""
+
+SMALL_SHARE = 0.25
+SMALL_MARGIN = 1.5
+"""What is smaller than that share of the swing needs this margin, unless the noise is plain."""
+
+SPAN_MARGIN = 1.25
+VARIANCE_MARGIN = 2.0
+"""Real noise changes its mean and, even more, its variance, for a while and for no reason."""
+
+LEAST_VARIANCE_RATIO = 2.0
+CLIP = 4.0
+STILL = 0.05
+"""Added to the mean change, as a share of the usual one, so that its logarithm is finite."""
+
+
+class Calibration(NamedTuple):
+    limits: dict[int, Limits]
+    """By the statistic's place in ``STATISTICS``, for those that had enough rows."""
+    change: float
+    """The mean change between residuals."""
+
+
+class Scan:
+    """The scores of one channel's residuals, which are in spreads."""
+
+    def __init__(self, residuals: Floats, unchanged: Bools) -> None:
+        rows = len(residuals)
+        self.residuals = residuals
+        self.brief, self.lasting = np.zeros(rows), np.zeros(rows)
+        self.sources = np.zeros(rows, dtype=np.int8)
+        """The place of the first statistic that flags each row, or else of the highest."""
+        self.baselines: dict[int, Floats] = {}
+        self._scores = np.zeros(rows)
+        self._changes = np.abs(np.diff(residuals, prepend=np.nan))
+        self._changes[1:][unchanged] = 0
+        self._windows: dict[tuple[int, bool], Windows] = {}
+        self._flagged: Bools | None = None
+
+    def fit(self, noise: Noise, held: Bools) -> Calibration:
+        """Fit each limit, without the ``held`` rows and those flagged so far, and score by it."""
+        rows, limits, change = len(self.residuals), {}, 0.0
+        least, block = LEAST_CHANGES * noise.resolution, int(1.5 * noise.rhythm)
+        any_held, row_limits = held.any(), {}
+        for place, statistic in enumerate(STATISTICS):
+            span, surround, variance = statistic
+            if place and rows < max(FEWEST_SPANS * span, 2 * surround):
+                continue
+            if span == 1:
+                values = self._values(statistic)
+                floor, drop = max(least, 2 * noise.waveform), LARGE_DROP * noise.level
+                prior = Prior(floor, block, plain=noise.plain, large_drop=drop)
+                fitted = fit_limits(np.where(held, np.nan, values) if any_held else values, prior)
+                limits[place] = fitted = _sized(fitted, noise)
+                reach = 3 * quantiles(np.abs(values), [0.998])[0]
+                row_limits[bool(surround)] = min(max(fitted.below, fitted.above), reach)
+                self._add(place, fitted.scores(values))
+                continue
+            windows, stride, root = self._windows_of(statistic), stride_of(span), math.sqrt(span)
+            if variance:
+                change = change or max(windows.mean(), noise.resolution / rows)
+            still = STILL * change * variance
+            means, shares = windows.means(span, still)
+            known = np.where(shares > 0.7 * shares.max(), means, np.nan)
+            if any_held:
+                known[held[span // 2 :: stride][: len(known)]] = np.nan
+            if variance:
+                # A channel that mostly rests may do so for a whole window, or change a few times.
+                resting = math.log1p(2 * least / span / still) * (change < noise.resolution / 3)
+                ratio = 1 / (2 * STILL) if noise.waveform else LEAST_VARIANCE_RATIO
+                floor, white, margin = max(math.log(ratio), resting), 0.8 / root, VARIANCE_MARGIN
+            else:
+                # What single rows routinely reach, a few of them together reach too.
+                floor = max(least, row_limits[bool(surround)] / 2, 2 * noise.waveform) / root
+                floor = max(floor, 0.75 * noise.waveform)
+                white, margin = windows.deviation() / root, SPAN_MARGIN
+            plain = noise.plain and span <= LONGEST_BRIEF
+            prior = Prior(floor, max(block, span) // stride, span / stride, white, margin, plain)
+            fitted = fit_limits(known, prior)
+            limits[place] = fitted = fitted if variance else _sized(fitted, noise)
+            self._add(place, windows.row_scores(span, means, shares, fitted, still))
+        self._credit_duration(limits)
+        return Calibration(limits, change)
+
+    def apply(self, calibration: Calibration) -> None:
+        """Score by limits that were fitted to other rows."""
+        for place, limits in calibration.limits.items():
+            span, surround, variance = statistic = STATISTICS[place]
+            if len(self.residuals) < max(span, surround // 4):
+                continue
+            if span == 1:
+                self._add(place, limits.scores(self._values(statistic)))
+            else:
+                windows, still = self._windows_of(statistic), STILL * calibration.change * variance
+                self._add(
+                    place, windows.row_scores(span, *windows.means(span, still), limits, still)
+                )
+        self._credit_duration(calibration.limits)
+
+    def _credit_duration(self, limits: dict[int, Limits]) -> None:
+        """Flagged rows were left out of longer spans. A fault that lasts must score by those too."""
+        if (flagged := self._flagged) is None:
+            return
+        centre, below, above = limits[SINGLE]
+        # Clipped, so that one wild reading does not pass for a lasting fault.
+        windows = Windows(np.clip(self.residuals, centre - CLIP * below, centre + CLIP * above))
+        for place, fitted in limits.items():
+            span, _, variance = STATISTICS[place]
+            if LONGEST_BRIEF < span <= len(flagged) and not variance:
+                means, shares = windows.means(span, 0)
+                scores = windows.centred(span, fitted.scores(means) * np.sqrt(shares))
+                np.maximum(self.lasting, scores, out=self.lasting, where=flagged)
+
+    def _values(self, statistic: Statistic) -> Floats:
+        if not statistic.surround:
+            return self._changes if statistic.variance else self.residuals
+        self.baselines[statistic.surround] = running_median(self.residuals, statistic.surround)
+        return self.residuals - self.baselines[statistic.surround]
+
+    def _windows_of(self, statistic: Statistic) -> Windows:
+        if (key := statistic[1:]) not in self._windows:
+            values, flagged = self._values(statistic), self._flagged
+            if flagged is not None:
+                skipped = flagged | np.roll(flagged, 1) if statistic.variance else flagged
+                values = np.where(skipped, np.nan, values)
+            self._windows[key] = Windows(values)
+        return self._windows[key]
+
+    def _add(self, place: int, scores: Floats) -> None:
+        higher = scores > self._scores
+        self.sources[higher if self._flagged is None else higher & ~self._flagged] = place
+        for part in (
+            self.brief if STATISTICS[place].span <= LONGEST_BRIEF else self.lasting,
+            self._scores,
+        ):
+            np.maximum(part, scores, out=part)
+        if scores.max() >= 1:
+            self._flagged, self._windows = self._scores >= 1, {}
+
+
+def _sized(limits: Limits, noise: Noise) -> Limits:
+    if noise.plain:
+        return limits
+    below, above = (min(max(x, SMALL_SHARE * noise.swing), SMALL_MARGIN * x) for x in limits[1:])
+    return Limits(limits.centre, below, above)

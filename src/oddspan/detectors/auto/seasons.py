@@ -1,0 +1,218 @@
+"""Seasons: profiles that repeat by the calendar, or at a period found in the data."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import irfft, rfft
+
+from oddspan.core.types import Floats
+from oddspan.detectors.auto.calendar import DAY, Calendar, Phases
+from oddspan.detectors.auto.periods import aligned, find_period, period_phases, without_extremes
+from oddspan.detectors.auto.robust import (
+    ONE_DEVIATION,
+    bridged,
+    deviation,
+    in_blocks,
+    median,
+    quantiles,
+    zeroed,
+)
+
+SIGNIFICANT = 4.0
+"""A harmonic is kept at this many times the power of noise, a single bin at as many deviations."""
+
+RHO = 0.15
+STRICT = 0.9
+"""A found period is a season if one profile explains this share of what the last cycle does."""
+
+DOMINANT = 0.3
+"""A cycle with this share of a channel's variance is what the channel is about."""
+
+YEARLY_HARMONICS = 4
+"""In daily rows the year is only a slow wave, so that a holiday stays an event."""
+
+_MEDIAN_VARIANCE = math.pi / 2
+
+
+class Season(NamedTuple):
+    name: str
+    """Of a cycle of the calendar, or empty for a found period."""
+    period: float
+    """In rows, or 0 if only the clock can tell a row's phase."""
+    profile: Floats
+
+
+def fit_seasons(values: Floats, calendar: Calendar | None) -> tuple[list[Season], Floats, float]:
+    """The seasons that the values show, and their sum at each row.
+
+    Last comes the period of a rhythm too loose to be a season, such as a heartbeat, or 0.
+    """
+    search = _Search(values)
+    day = DAY / calendar.clock.step if calendar and "day" in calendar.seasons else 0
+    if day:
+        # Times may be made up, and then a short cycle could pass for a harmonic of the day.
+        search.add_period(0.9 * day, DOMINANT)
+    if calendar and not search.rhythm:
+        search.add_calendar(calendar)
+    daily = any(season.name == "day" for season in search.seasons)
+    for _ in range(2):
+        if not search.add_period(day / 2 if daily else math.inf):
+            break
+    rhythm = search.rhythm or search.beat()
+    # What keeps to the hour, day or week is people's doing, however loosely.
+    by_the_clock = any(abs(rhythm - cycle) < 0.03 * cycle for cycle in (day / 24, day, 7 * day))
+    return search.seasons, search.total, 0.0 if by_the_clock else rhythm
+
+
+class _Search:
+    """Seasons are fitted in turn, each to what those before it leave."""
+
+    def __init__(self, values: Floats) -> None:
+        self.seasons: list[Season] = []
+        self.total, self.rhythm = np.zeros(len(values)), 0.0
+        self._values, self._variance = values, np.var(without_extremes(values))
+        self._period: tuple[float, float] | None = None
+
+    def add_calendar(self, calendar: Calendar) -> None:
+        trends: dict[float, Floats] = {}
+        for name in calendar.seasons:
+            phases, left = calendar.phases(name), self._values - self.total
+            # One or two low weekends could be chance, unless the days keep a rhythm too.
+            few = name == "weekend" and phases.cycles.max() < 5
+            if few and "day" in calendar.seasons and not self.seasons:
+                continue
+            if phases.rows not in trends:
+                trends[phases.rows] = _trend(left, phases.rows)
+            left -= trends[phases.rows]
+            if (profile := _profile(left - median(left), phases)) is not None:
+                if name == "year" and calendar.clock.step < 2 * DAY:
+                    profile = irfft(rfft(profile)[: YEARLY_HARMONICS + 1], len(profile))
+                self._add(Season(name, float(phases.size) * (name == "day"), profile), phases)
+
+    def add_period(self, longest: float, weakest: float = 0.0) -> bool:
+        left = self._values - self.total
+        self._period = self._period or find_period(left - _trend(left, len(left) / 3))
+        period, correlation = self._period
+        if not 2 <= period <= longest or correlation < weakest or self.rhythm:
+            return False
+        phases = period_phases(len(left), period)
+        left -= _trend(left, phases.rows)
+        profile, cycles = _profile(left, phases), without_extremes(left)
+        if profile is not None:
+            unexplained = np.var(cycles - profile[phases.bins] * (cycles != 0))
+            if unexplained <= np.var(cycles) * (1 - STRICT * correlation):
+                self._add(Season("", period, profile), phases)
+                return True
+        if (
+            np.var(cycles) > DOMINANT * self._variance
+            and 6 * period < len(left)
+            and correlation > RHO
+        ):
+            self.rhythm = period
+        return False
+
+    def beat(self) -> float:
+        """The period of many sharp pulses, whose uneven spacing hides it in the values."""
+        left = self._values - self.total
+        if np.var(without_extremes(left)) <= DOMINANT * self._variance:
+            return 0.0
+        period = find_period(np.abs(np.diff(left)))[0]
+        return period if 30 * period < len(left) else 0.0
+
+    def _add(self, season: Season, phases: Phases) -> None:
+        self.seasons.append(season)
+        self.total += _laid(season.profile, phases)
+        self._period = None
+
+
+def seasonal_part(
+    seasons: list[Season], values: Floats, calendar: Calendar | None, level: float
+) -> Floats:
+    """The sum of learned seasons at new rows. Without a clock, the values tell the phase."""
+    total = np.zeros(len(values))
+    for name, period, profile in seasons:
+        if name and calendar:
+            total += _laid(profile, calendar.phases(name))
+        elif period:
+            total += aligned(profile, period, values - total, level)
+    return total
+
+
+def _laid(profile: Floats, phases: Phases) -> Floats:
+    bins = phases.bins if len(profile) == phases.size else phases.bins * len(profile) // phases.size
+    return np.where(phases.cycles >= 0, profile[bins], 0)
+
+
+def _trend(values: Floats, rows: float) -> Floats:
+    """A running median of seven block means that span ``rows``, so that a season cancels."""
+    length = max(round(rows / 7), 1)
+    table = in_blocks(np.clip(values, *quantiles(values, [0.01, 0.99])), length)
+    counts = np.count_nonzero(~np.isnan(table), axis=1)
+    whole = counts > 0.7 * median(counts)
+    means = bridged(np.where(whole, zeroed(table).sum(axis=1) / np.maximum(counts, 1), np.nan))
+    blocks = np.arange(len(means))
+    lag = 7 if len(means) > 10 else max(len(means) // 2, 1)
+    drift = median(means[lag:] - means[:-lag]) / lag
+    if lag < 7 and abs(drift) < 2 * deviation(np.diff(means) - drift):
+        drift = 0
+    means = means - drift * blocks
+    if len(means) > 7:
+        medians = np.sort(sliding_window_view(means, 7), axis=1)[:, 3]
+        blocks = blocks[3:-3]
+    else:
+        medians = np.full(len(means), median(means))
+    places = (np.arange(len(values)) + 0.5) / length - 0.5
+    return np.interp(places, blocks, medians) + drift * places
+
+
+def _profile(values: Floats, phases: Phases) -> Floats | None:
+    """The median over cycles, less whatever chance could explain. None if that is all."""
+    table = _by_bin_and_cycle(values, phases)
+    size, count = table.shape
+    seen = count - np.isnan(table).sum(axis=1)
+    if not (seen > 1).any():
+        return None
+    table[seen < 2] = np.nan
+    ranked, bins = np.sort(table, axis=1), np.arange(size)
+    low, high = (bridged(ranked[bins, rank]) for rank in ((seen - 1) // 2, seen // 2))
+    medians, cycles = (low + high) / 2, float(seen[seen > 1].mean())
+    if cycles < 5:
+        # Among so few cycles one incident would be half the median.
+        agreed = 1.2 * np.abs(np.clip(0, low, high)) + 2 * median(high - low)
+        medians = np.clip(medians, -agreed, agreed)
+    errors = (table - medians[:, None]) * math.sqrt(cycles / (cycles - 1))
+
+    # The size that most cycles could reach together in some bin, by chance.
+    most = int(cycles) // 2 + 1
+    chance = min((0.1 / size / math.comb(min(int(cycles), 200), min(most, 101))) ** (1 / most), 0.5)
+    noise, lucky = quantiles(np.abs(errors).ravel(), [ONE_DEVIATION, 1 - chance])
+    cap = max(3 * noise, np.ptp(medians))
+    errors = zeroed(np.clip(errors, -cap, cap))
+    lucky = max(lucky, SIGNIFICANT * (noise or errors.std()) * math.sqrt(_MEDIAN_VARIANCE / cycles))
+
+    spectrum, error_spectra = rfft(medians), rfft(errors[:, :: count // 64 + 1], axis=0)
+    power = (error_spectra.real**2 + error_spectra.imag**2).mean(axis=1) * count / cycles
+    floor = _MEDIAN_VARIANCE * np.maximum(power, median(power)) / cycles
+    ratios = np.abs(spectrum) ** 2 / np.maximum(floor, 1e-20 * cap**2 + 1e-300) / (1 + 4 / cycles)
+    shown = (
+        ratios[int(phases.cycles.min() >= 0) :].max(initial=0) > math.log(size) + 2 * SIGNIFICANT
+    )
+    smooth = irfft(spectrum * (shown & (ratios > SIGNIFICANT)), size)
+    beyond = np.abs(smooth - np.clip(smooth, low, high))
+    if not shown and not (beyond > 1.5 * lucky).any():
+        return None
+    return np.where(beyond > lucky, medians, smooth)
+
+
+def _by_bin_and_cycle(values: Floats, phases: Phases) -> Floats:
+    """The mean of each bin in each cycle that has a reading."""
+    known = (phases.cycles >= 0) & ~np.isnan(values)
+    cycles = phases.cycles[known]
+    numbers = np.cumsum(np.bincount(cycles, minlength=1) > 0)
+    count = int(numbers[-1])
+    cells = phases.bins[known] * count + numbers[cycles] - 1
+    sums, counts = (np.bincount(cells, part, phases.size * count) for part in (values[known], None))
+    with np.errstate(invalid="ignore"):
+        return (sums / counts).reshape(phases.size, count)
