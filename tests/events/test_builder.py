@@ -6,6 +6,7 @@ import pytest
 from expecting import ByHour, Residuals, hourly_steps
 
 import oddspan
+from oddspan.detectors.evidence import Band
 from oddspan.io import read_series
 
 COLUMNS = "start end score channels explanation id kind direction observed expected".split()  # noqa: SIM905
@@ -88,6 +89,33 @@ def test_an_id_is_kept_as_the_window_slides_and_the_incident_grows():
     windows = [frame[start : start + 2016] for start in (990, 1010, 1030, 1900)]
     windows.append(windows[0].tz_localize("UTC"))
     assert len({key for window in windows for key in detect(window).events["id"]}) == 1
+
+
+@pytest.mark.parametrize("fault", ["stuck", "drift", "step"])
+def test_an_id_is_kept_when_another_fit_moves_the_start(fault):
+    frame = hourly_steps()
+    frame.iloc[3000:3100, 0] += {"drift": np.linspace(0, 50, 100), "step": 30, "stuck": 0}[fault]
+    detectors = [ByHour(width=width) for width in (3, 5)]
+    if fault == "step":
+        frame.iloc[2999] = 61
+        detectors[0] = ByHour(width=1.9)
+    if fault == "stuck":
+        frame.iloc[3000:3100] = frame.iloc[3000, 0]
+        detectors = [Frozen(after=rows) for rows in (5, 20)]
+    found = [detect(frame, detector=detector).events for detector in detectors]
+    events = pd.concat([part[part["end"] == frame.index[3099]] for part in found])
+    assert (events["start"].nunique(), events["id"].nunique()) == (2, 1)
+
+
+class Frozen(ByHour):
+    after: int = 5
+
+    def examine(self, values, clock):
+        evidence = super().examine(values, clock)
+        evidence.scores = 2.0 * (values[:, 0] == np.roll(values[:, 0], self.after))
+        evidence.band = lambda rows, _: Band(values[rows], values[rows] - 5, values[rows] + 5)
+        evidence.channel_scores = lambda _: {"stuck": np.array([2.0])}
+        return evidence
 
 
 def test_an_incident_whose_start_has_slid_out_keeps_one_id():

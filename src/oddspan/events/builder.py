@@ -15,6 +15,7 @@ from oddspan.detectors.evidence import Evidence
 from oddspan.events.expectation import Expectation
 from oddspan.events.filters import Filters
 from oddspan.events.gaps import Gap, GapFinder
+from oddspan.events.onset import onset_tick
 from oddspan.events.table import Event, event_id, run_id
 from oddspan.explainers import Anomaly, Explainer, Explanation
 from oddspan.explainers.base import Scorer
@@ -91,6 +92,7 @@ class EventBuilder:
     patterns: dict[str, pd.Series] = field(default_factory=dict)
 
     _spans: list[tuple[int, int]] = field(default_factory=list)
+    _onsets: set[float] = field(default_factory=set)
 
     def events(self, flags: Bools, scores: Floats, routine_gaps: Floats | None) -> list[Event]:
         """The wanted events in time order, from each slot's flag and score, and from the gaps."""
@@ -207,7 +209,7 @@ class EventBuilder:
         self, start: int, stop: int, score: float, cause: Cause, why: Explanation | None
     ) -> Event:
         first, last = self._ticks[[start, stop - 1]].tolist()
-        key = self._id(start, stop)
+        key = self._id(start, stop, cause)
         if self.expectation and cause.scorer in ("pattern", "relation"):
             slots = self.grid.slots[start:stop]
             self.patterns[key] = pd.Series(
@@ -217,10 +219,17 @@ class EventBuilder:
             )
         return Event.of(first, last, float(score), why, key, cause)
 
-    def _id(self, start: int, stop: int) -> str:
+    def _id(self, start: int, stop: int, cause: Cause) -> str:
+        name, channels, ticks = self.name, self.series.channels, self._ticks
         if self.causal:
-            return event_id(self.name, self.series.channels, self._ticks[start].item())
-        return run_id(self.name, self.series.channels, self._ticks, start, stop)
+            return event_id(name, channels, ticks[start].item())
+        if start:
+            onset = onset_tick(ticks, self._rows[:, cause.column], start, cause)
+            if onset not in self._onsets:
+                self._onsets.add(onset)
+                return event_id(name, channels, onset)
+        # A second event of one onset is told from the first by its own start.
+        return run_id(name, channels, ticks, start, stop, "again" if start else "")
 
     @cached_property
     def _times(self) -> pd.Index:

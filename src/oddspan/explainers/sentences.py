@@ -60,7 +60,7 @@ def _phrase(name: str, cause: Cause, moments: Moments, leads: bool) -> str:
     span = f" {moments.span()}" if leads else ""
     if cause.kind == "missing":
         return f"{name} has no readings{span}"
-    width = float(band.upper[worst] - band.lower[worst]) / 2
+    width = abs(cause.expected - float(band.lower[worst]))
     value, size = compared(cause.observed, cause.expected, width)
     reads = f"{name} reads" if name[-1:].isdigit() else name
     if cause.kind == "stuck":
@@ -69,8 +69,8 @@ def _phrase(name: str, cause: Cause, moments: Moments, leads: bool) -> str:
     if cause.kind == "relation":
         return f"{reads} {value}{when}, {size} given the other channels"
     if cause.scorer == "variance" and _is_quiet(cause):
-        moved, usual = numbers(float(np.ptp(present(cause.readings))), 2 * width)
-        return f"{name} steadier than usual{span}, varying by {moved} and not the expected {usual}"
+        moved, usual = numbers(_move(cause), float(band.upper[worst] - band.lower[worst]))
+        return f"{name} steadier than usual{span}, moving {moved} a row in a band {usual} wide"
     lasting = f" for {moments.duration()}" if leads else ""
     if cause.kind == "pattern":
         how = "swings more than usual" if cause.scorer == "variance" else "leaves its usual pattern"
@@ -89,9 +89,13 @@ def _phrase(name: str, cause: Cause, moments: Moments, leads: bool) -> str:
 
 
 def _is_quiet(cause: Cause) -> bool:
-    """Ordinary readings move by about a seventh of the band's width from row to row."""
+    """Ordinary readings move by about a tenth of the band's width from row to row."""
+    return bool(_move(cause) < np.mean(cause.band.upper - cause.band.lower) / 15)
+
+
+def _move(cause: Cause) -> float:
     moves = np.abs(np.diff(present(cause.readings)))
-    return bool(len(moves) and moves.mean() < np.mean(cause.band.upper - cause.band.lower) / 10)
+    return float(moves.mean()) if len(moves) else math.inf
 
 
 def _condition(cause: Cause) -> Condition:

@@ -31,7 +31,7 @@ def compared(observed: float, expected: float, noise: float) -> tuple[str, str]:
     if value == wanted:
         return value, "as expected"
     side = "above" if observed > expected else "below"
-    ratio = observed / expected if expected > max(noise / 2, 0) else -1.0
+    ratio = observed / expected if expected > max(noise / 4, 0) else -1.0
     if ratio >= _TIMES:
         return value, f"{_written(ratio, 2)} times {side} the expected {wanted}"
     if ratio >= 0 and abs(ratio - 1) >= 0.01:
