@@ -47,14 +47,14 @@ def reruns():
 
 
 def removals(signal, most=5):
-    """The first events' scores, and the same once the blamed channels read as expected."""
+    """The first events' scores, and the same without the blamed channels' readings."""
     model = oddspan.fit(list(signal.train))
     result, test = model.detect(signal.test), signal.test
     for event in result.events[:most].itertuples():
         rows = np.flatnonzero((test.times >= event.start) & (test.times <= event.end))
         cells = np.ix_(rows, [test.channels.index(name) for name in event.channels])
         values = test.values.copy()
-        values[cells] = result.expected.to_numpy()[cells]
+        values[cells] = np.nan
         yield event.score, model.score(replace(test, values=values)).scores[rows].max()
 
 

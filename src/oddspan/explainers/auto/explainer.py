@@ -57,7 +57,7 @@ class Auto(Explainer):
         ranking = rank(context)
         predicates = self._leading(_predicates(context, ranking, self.most_channels > 1), ranking)
         # A holiday is ordinary beside its neighbours. Only an expectation for that day shows it.
-        unsure = predicates[0].by_pattern or not predicates[0].clear
+        unsure = predicates[0].by_pattern or not predicates[0].support
         if unsure and anomaly.by_evidence and (why := anomaly.by_evidence()):
             return replace(why, weights=_weights(ranking, list(why.columns)))
         conditions = [predicate.condition for predicate in predicates]
