@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from oddspan.core.errors import InputError, listed
+from oddspan.core.errors import InputError, counted, listed
 from oddspan.core.progress import progress
 from oddspan.core.series import Series
 from oddspan.core.types import Ints
+from oddspan.fleet.chance import without_chance_events
 from oddspan.fleet.results import GroupResults
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.result import Result
@@ -68,6 +69,12 @@ def detect_groups(
     notes = _notes(results, failures)
     if training and (untrained := [name for name in map(str, results) if name not in training]):
         notes += (f"{listed(untrained, 3)}: Not in the training data, so compared with itself.",)
+    results, dropped = without_chance_events(results, model)
+    if dropped:
+        notes += (
+            f"Left out {counted(dropped, 'weak event')} that chance explains among so many series. "
+            "A higher sensitivity keeps more.",
+        )
     if peers:
         from oddspan.fleet.peer_events import with_peer_events
 

@@ -1,9 +1,9 @@
 """Adding to each series' result the events in which it is unlike its peers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,18 +19,11 @@ from oddspan.explainers.moments import Moments
 from oddspan.explainers.sentences import explain_causes
 from oddspan.explainers.wording import channel_name, compared
 from oddspan.fleet.peers import Departure, Member, compare
+from oddspan.fleet.timelines import Timeline, timelines_of
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.result import Result
 
 NAMED_CHANNELS = 3
-_SAMPLED_SERIES = 100
-
-
-class Timeline(NamedTuple):
-    """A series' row numbers in time order, and the group's slot of each."""
-
-    order: Ints | slice
-    slots: Ints
 
 
 def with_peer_events(
@@ -38,7 +31,7 @@ def with_peer_events(
 ) -> tuple[dict[Any, Result], list[str]]:
     """The same results with ``peer`` events beside their own, and the series that had no peers."""
     names, filters = list(results), model.parts.filters
-    timelines = _timelines([result.series.times for result in results.values()])
+    timelines = timelines_of([result.series.times for result in results.values()])
     holders: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for number, result in enumerate(results.values()):
         for column, channel in enumerate(result.series.channels):
@@ -66,25 +59,6 @@ def with_peer_events(
         for number, own in found.items()
     }
     return dict(results) | changed, [str(names[number]) for number in sorted(lonely)]
-
-
-def _timelines(times: Sequence[pd.Index]) -> list[Timeline]:
-    """Rows share a slot if they are nearest to the same step, as hosts are not read at once."""
-    distinct = {id(index): ticks_of(index) for index in times}
-    sample = list(distinct.values())[:: 1 + len(distinct) // _SAMPLED_SERIES]
-    intervals = np.concatenate([np.diff(np.unique(ticks[:1000])) for ticks in sample])
-    step = np.median(intervals) if len(intervals) else 1.0
-    origin = sample[0][0]
-    orders: list[Ints | slice] = []
-    steps = []
-    for ticks in distinct.values():
-        ordered = (ticks[1:] >= ticks[:-1]).all()
-        orders.append(slice(None) if ordered else np.argsort(ticks, kind="stable"))
-        steps.append(np.rint((ticks[orders[-1]] - origin) / step))
-    codes, _ = pd.factorize(np.concatenate(steps), sort=True)
-    slots = np.split(codes.astype(np.int32), np.cumsum([len(own) for own in steps]))
-    timelines = dict(zip(distinct, map(Timeline, orders, slots), strict=True))
-    return [timelines[id(index)] for index in times]
 
 
 def _with_departures(
