@@ -116,3 +116,11 @@ def test_filters_apply_to_gaps():
     assert edges(gaps(frame, ignore="Sun 02:00-03:00")) == [
         (pd.Timestamp("2026-03-08 03:05"), pd.Timestamp("2026-03-08 03:55"))
     ]
+
+
+def test_detrending_makes_up_no_readings_in_a_gap():
+    frame = hourly_steps()
+    frame.iloc[1000:1288] = np.nan
+    assert oddspan.detect(frame, detector=ByHour, detrend=True).events["kind"].tolist() == [
+        "missing"
+    ]

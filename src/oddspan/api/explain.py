@@ -69,7 +69,8 @@ def explain_with(
         reference = np.concatenate(parts)
     ordered, scorer = ordered.select(channels), model.scorer if model else None
     [anomaly] = anomalies_of(ordered.values, span, channels, reference, scorer)
-    by_evidence = functools.partial(_by_evidence, explainer, ordered, *span[0], training, model)
+    [(first, stop)] = span.tolist()
+    by_evidence = functools.partial(_by_evidence, explainer, ordered, first, stop, training, model)
     return explainer.explain(replace(anomaly, by_evidence=by_evidence))
 
 

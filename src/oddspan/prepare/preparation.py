@@ -56,6 +56,8 @@ class Preparation(Component):
                 _interpolate(segment, missing)
         if self.detrend:
             segment = without_trend(segment)
+            if keep_missing and self.fill == "linear":
+                segment[missing] = np.nan  # They were filled only to fit the trend.
         # One memory layout for every source, so that sums round alike.
         segment = np.ascontiguousarray(segment).view()
         segment.flags.writeable = False
