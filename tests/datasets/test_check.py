@@ -1,9 +1,7 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
-from oddspan.cli.app import app
 from oddspan.datasets import find
 from oddspan.datasets.check import check
 
@@ -42,20 +40,20 @@ def test_each_flaw_is_found_and_an_unreadable_file_stops_nothing(folder):
     assert found[5].detail == "4 to 9, but the test part is 1 to 4"
 
 
-def test_the_command_prints_findings_and_fails_only_when_strict(folder):
-    result = CliRunner().invoke(app, ["data", "check", str(folder), "--format", "json"])
-    assert (result.exit_code, len(json.loads(result.stdout))) == (0, 10)
-    result = CliRunner().invoke(app, ["data", "check", str(folder), "--strict"])
-    assert result.exit_code == 1
-    assert "constant training part" in result.stdout
+def test_the_command_prints_findings_and_fails_only_when_strict(folder, command):
+    result = command("data", "check", str(folder), "--format", "json")
+    assert (result.status, len(json.loads(result.out))) == (0, 10)
+    result = command("data", "check", str(folder), "--strict")
+    assert result.status == 1
+    assert "constant training part" in result.out
 
 
-def test_the_list_says_how_much_is_on_disk(tmp_path):
+def test_the_list_says_how_much_is_on_disk(tmp_path, command):
     (tmp_path / "ucr").mkdir()
     (tmp_path / "ucr/001_UCR_Anomaly_walk_1_2_2.txt").touch()
-    assert "1 of 250" in CliRunner().invoke(app, ["data", "list", "--data", str(tmp_path)]).stdout
-    result = CliRunner().invoke(app, ["data", "list", "ucr", "--data", str(tmp_path)])
-    assert result.stdout == "UCR  001-walk\n"
+    assert "1 of 250" in command("data", "list", "--data", str(tmp_path)).out
+    result = command("data", "list", "ucr", "--data", str(tmp_path))
+    assert result.out == "UCR  001-walk\n"
 
 
 def test_16_real_nasa_training_parts_are_constant(real_data):

@@ -7,9 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
-from typer.testing import CliRunner
 
-from oddspan.cli.app import app
 from oddspan.core.errors import InputError
 from oddspan.datasets import find
 from oddspan.datasets.fetching import fetch as fetching
@@ -91,11 +89,10 @@ def zipped(members):
     return packed.getvalue()
 
 
-def test_the_command_fetches_one_application_and_shows_the_licence(tmp_path):
-    arguments = ["data", "fetch", "exathlon", "--apps", "5", "--data", str(tmp_path)]
-    result = CliRunner().invoke(app, arguments)
-    assert result.exit_code == 0
-    assert "CC BY-NC-SA 4.0" in result.stderr
+def test_the_command_fetches_one_application_and_shows_the_licence(tmp_path, command):
+    result = command("data", "fetch", "exathlon", "--apps", "5", "--data", tmp_path)
+    assert result.status == 0
+    assert "CC BY-NC-SA 4.0" in result.err
     assert written(tmp_path) == ["exathlon/raw/app5/b", "exathlon/raw/truth"]
 
 

@@ -8,6 +8,7 @@ import pytest
 from examples import SPIKE, server
 
 import oddspan
+from oddspan.detectors import DETECTORS
 
 FOLDER = Path(__file__).with_name("format_1")
 # Each was fitted on server(400, seed=1, spike=False), and then scored server()[1400:1600].
@@ -17,6 +18,8 @@ ROWS = slice(1400, 1600)
 
 @pytest.mark.parametrize("name", sorted(RECORDED.keys() - {"stream", "auto_causal"}))
 def test_a_model_gives_the_scores_that_it_gave(name):
+    if ".neural." in DETECTORS.builtin[name]:
+        pytest.importorskip("torch")
     model = oddspan.load(FOLDER / f"{name}.model")
     assert (model.name, model.channels) == (name, ("cpu", "memory_mb"))
     scores = model.detect(server()[ROWS]).scores

@@ -34,7 +34,12 @@ def build_parts(detector_choice: DetectorChoice, settings: Mapping[str, Any]) ->
     threshold_choice = unused.pop("threshold", None)
     explainer_choice = unused.pop("explainer", "auto")
 
-    detector = _build("detector", DETECTORS.make(detector_choice), unused)
+    if isinstance(detector_choice, str):
+        # Built once, with its settings: an adapter's default may need a library that is absent.
+        named = DETECTORS.get(detector_choice)
+        detector = named(**_taken("detector", named, unused))
+    else:
+        detector = _build("detector", DETECTORS.make(detector_choice), unused)
     if threshold_choice is None:
         threshold_choice = detector.default_threshold()
     threshold = _build("threshold", THRESHOLDS.make(threshold_choice), unused)
@@ -56,11 +61,14 @@ def build_parts(detector_choice: DetectorChoice, settings: Mapping[str, Any]) ->
 
 
 def _build(role: str, part: C, unused: dict[str, Any]) -> C:
-    """Take the part's settings out of ``unused`` and apply them."""
-    own = {
+    return part.with_settings(_taken(role, type(part), unused))
+
+
+def _taken(role: str, part: type[Component], unused: dict[str, Any]) -> dict[str, Any]:
+    """Take the part's settings out of ``unused``."""
+    return {
         name: unused.pop(key)
         for name in part.setting_types()
         for key in (name, f"{role}.{name}")
         if key in unused
     }
-    return part.with_settings(own)
