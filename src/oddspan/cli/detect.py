@@ -84,7 +84,6 @@ def detect(
       oddspan detect --prometheus http://localhost:9090 --query node_load5 --since 14d
     """
     from oddspan.api.detect import detect_with
-    from oddspan.cli.models import saved_model
     from oddspan.pipeline.model import Model
     from oddspan.pipeline.result import Result
 
@@ -97,6 +96,8 @@ def detect(
     if is_picture and group:
         raise InputError(_PAGE_ONLY)
     if model:
+        from oddspan.cli.models import saved_model
+
         saved = saved_model(model, detector, train, settings)
         chosen = (saved if isinstance(saved, Model) else saved.model).with_filters(**filters)
     else:

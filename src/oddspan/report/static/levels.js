@@ -14,6 +14,12 @@ function rangeOf(curves, [from, to], others) {
   return [low - pad, high + pad];
 }
 
+/** A range that also holds a band, as far as that leaves the readings half of it. */
+function widened([low, high], [lower, upper]) {
+  const reach = (high - low) / 2;
+  return [Math.min(low, Math.max(lower, low - reach)), Math.max(high, Math.min(upper, high + reach))];
+}
+
 /** Enough significant digits to tell a thousand levels in a range apart. */
 function digitsFor([low, high]) {
   const size = Math.max(Math.abs(low), Math.abs(high));

@@ -201,10 +201,11 @@ class Timeline {
     const { expected = [], outline = [] } = lane.band
       ? bandInView(lane.band, this.view, this.pixels, this.scene.axis.gaps)
       : {};
-    const range = rangeOf([points, outline, pattern], this.view, [
-      ...threshold.map(([, y]) => y),
-      ...(lane.normal ?? []),
-    ]);
+    const levels = [...threshold.map(([, y]) => y), ...(lane.normal ?? [])];
+    const range = widened(
+      rangeOf([points, expected, pattern], this.view, levels),
+      rangeOf([outline.length ? outline : points], this.view, []),
+    );
     const dtick = tickStep(range, height);
     layout.margin.l = Math.max(layout.margin.l, tickPixels(range, dtick));
     layout[`yaxis${id}`] = plotAxis({
