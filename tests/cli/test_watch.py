@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import requests
 from examples import server
-from loopback import eventually, free_port, serving, watching
+from loopback import eventually, free_port, matrix, serving, watching
 from prometheus_client.parser import text_string_to_metric_families
 
 from oddspan.service import watch as watch_module
@@ -197,3 +197,7 @@ def test_the_metrics_port_serves_each_series_band(tmp_path, command):
     )
     assert got["oddspan_expected"] == pytest.approx(2000, abs=30)
     assert got["oddspan_flagged"] == 1
+
+
+def test_a_saved_answer_is_sent_to_detect(watch):
+    assert "oddspan detect" in watch(json.dumps(matrix([]), indent=2)).err

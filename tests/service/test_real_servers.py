@@ -56,10 +56,11 @@ def scraped_hosts():
 
 
 def test_the_guide_leads_to_an_alert(prometheus, alertmanager, command, tmp_path, monkeypatch):
-    past = history(300, 4000, swing=5)
+    past = history(60, 20_000, swing=5)
     seconds, values = past[series_of("web-2")]
-    values[3000:3012] += 15
-    past[series_of("web-3")][1][-6:] += 15
+    onset = 15_000 + np.argmax(seconds[15_000:] % 300 == 0)
+    values[onset : onset + 60] += 15
+    past[series_of("web-3")][1][-30:] += 15
     monkeypatch.chdir(tmp_path)
     with serving() as pager:
         addresses = {
@@ -76,7 +77,7 @@ def test_the_guide_leads_to_an_alert(prometheus, alertmanager, command, tmp_path
         assert ran.status == 1
         starts = {event["series"]: event["start"] for event in json.loads(ran.out)}
         assert starts.keys() == {"web-2", "web-3"}
-        assert pd.Timestamp(starts["web-2"]).timestamp() == seconds[3000]
+        assert pd.Timestamp(starts["web-2"]).timestamp() == seconds[onset]
 
         with watching(*watch[2:]):
             # The incident that is over is not announced.

@@ -62,6 +62,21 @@ def test_history_is_learned_in_silence_and_breaks_are_caught_up(watch):
     assert pages[-1][1] == START + 2501 * STEP
 
 
+def test_a_stop_inside_the_history_does_not_make_later_events_history(watch):
+    answer = range_queries([host(0), host(1, range(2100, 2105))])
+
+    def late_history(request):
+        is_last_page = request.form["start"] != request.form["end"] == str(START + 2000.0 * STEP)
+        return (400, {}, {}) if is_last_page else answer(request)
+
+    with serving(late_history) as server:
+        assert watch(server, 2000, "--since", START - 10_000 * STEP).status == 2
+        server.respond = answer
+        ran = watch(server, 2200)
+    assert "Resuming" in ran.err
+    assert ran.told == [("web-1", "open", 2100), ("web-1", "closed", 2100)]
+
+
 def test_series_come_and_go(watch):
     hosts = [host(0), host(1, rows=range(1950)), host(2, rows=range(2100))]
     hosts.append(host(3, range(2900, 2905), rows=range(2050, 3000)))
@@ -144,3 +159,15 @@ def test_a_model_fitted_on_a_query_watches_it(watch, command, tmp_path, others):
         lines = [watch(server, row, "--model", tmp_path / "m").lines for row in (2000, 2010)]
     assert [list(map(row_of, own)) for own in lines] == [[], [2003, 2003]]
     assert lines[1][0]["channels"] == (["web-1"] if others else ["cpu"])
+
+
+@pytest.mark.parametrize("polls", [[2100], range(2005, 2101, 5)])
+def test_a_gap_in_every_series_is_one_event(watch, polls):
+    rows = set(range(3000)) - set(range(2010, 2050))
+    with serving(range_queries([host(number, rows=rows) for number in range(4)])) as server:
+        watch(server, 2000)
+        lines = [line for row in polls for line in watch(server, row).lines]
+    assert [(line["series"], line["kind"], line["reason"]) for line in lines] == [
+        (None, "missing", None),
+        (None, "missing", "recovered"),
+    ]

@@ -39,7 +39,7 @@ def watch(
     filters: dict[str, Any],
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE]", help="CSV or JSON Lines; standard input by default."),
+        typer.Argument(metavar="FILE", help="CSV or JSON Lines; standard input by default."),
     ] = None,
     train: Training = None,
     model: SavedModel = None,

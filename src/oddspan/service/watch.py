@@ -14,23 +14,23 @@ from oddspan.service.exporter import Exporter
 from oddspan.service.sources.base import Line, Say, Source, lines_of, series_of
 from oddspan.service.state import Saved, beside, save_state
 
-CHORE_SHARE = 0.05
-"""The share of the time for saving a state in which no event changed, and for metrics."""
+PUBLISHING_SHARE = 0.05
 PATIENCE_SECONDS, HURRIED_SECONDS = 10, 2
 """At the end, how long a receiver may take no alert; and the whole wait, once told to stop."""
 
 
 class _Chore:
-    """Work that is due after each change, and is put off for longer the longer it takes."""
+    """Work that is due after each change, and is put off so as to take a ``share`` of the time."""
 
-    def __init__(self, work: Callable[[], None]) -> None:
-        self._work, self._not_before, self.is_due = work, 0.0, False
+    def __init__(self, work: Callable[[], None], share: float) -> None:
+        self._work, self._share = work, share
+        self._not_before, self.is_due = 0.0, False
 
     def run(self, at_once: bool = False) -> None:
         if self.is_due and (at_once or time.monotonic() >= self._not_before):
             begun = time.monotonic()
             self._work()
-            self.is_due, self._not_before = False, begun + (time.monotonic() - begun) / CHORE_SHARE
+            self.is_due, self._not_before = False, begun + (time.monotonic() - begun) / self._share
 
 
 class Watch:
@@ -54,7 +54,8 @@ class Watch:
         self._stream, self._source, self._show, self._say = stream, source, show, say
         self._state, self._saved, self._exporter = state, saved, exporter
         self._outbox = Outbox(receivers, say, saved.outbox, state and beside(state, "sent"))
-        self._saving, self._publishing = _Chore(self._save), _Chore(self.publish)
+        self._saving = _Chore(self._save, source.saving_share)
+        self._publishing = _Chore(self.publish, PUBLISHING_SHARE)
         self._stop_by = math.inf
 
     def stop(self) -> None:
@@ -95,10 +96,9 @@ class Watch:
 
     def _resume(self) -> None:
         self._print(self._saved.unprinted)
-        if self._saved.outbox is None:
+        if self._saved.outbox is None and self._stream.rows_seen:
             # A stream from elsewhere may have open events, of which no receiver has heard.
             self._add(lines_of(self._stream.open_events()))
-        if self._saved.outbox is None and self._stream.rows_seen:
             self._save()
         self._outbox.release(self._print, printed_before=True)
         self.publish()

@@ -94,7 +94,7 @@ def chat_text(alert: Alert) -> str:
         text = f"Open since {event['start']}. {_summary(alert)}"
     else:
         ending = "Accepted as normal" if event.get("reason") == "accepted" else "Recovered"
-        text = f"{ending} after {event['end']}. {_summary(alert)}"
+        text = f"{ending}, open from {event['start']} to {event['end']}. {_summary(alert)}"
     text = re.sub(r"(?<!\w)@|\](?=\()", "\\g<0>\N{ZERO WIDTH SPACE}", text)
     return html.escape(text, quote=False)
 

@@ -20,6 +20,8 @@ class Source(Protocol):
     """Feeds a stream, and knows how far it has come."""
 
     title: str
+    saving_share: float
+    """The share of the time that may go into saving a state in which no event changed."""
 
     def feed(self, stream: Stream) -> Iterator[list[Line] | None]:
         """After each read, the lines that it brought. None, several times a second, while idle.

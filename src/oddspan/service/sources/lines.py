@@ -1,5 +1,6 @@
 """Lines of text from a growing file or a pipe."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -19,6 +20,8 @@ STANDARD_INPUT = Path("-")
 
 class LineSource:
     """With ``may_grow``, a file's unfinished last line is left for the next run."""
+
+    saving_share = 0.05
 
     def __init__(
         self,
@@ -43,6 +46,11 @@ class LineSource:
             self._reader = LineReader.restored(saved["reader"], read)
         self._position = Position(**saved["position"]) if saved else Position()
         self._follow = follow
+        if path.is_file() and _is_saved_answer(path):
+            raise InputError(
+                f"{path} is a saved answer, not a file of lines. "
+                "Give it to `oddspan detect`, or watch the server with --prometheus."
+            )
         if path == STANDARD_INPUT:
             self._blocks = pipe_blocks(sys.stdin.fileno())
         elif path.is_fifo() or not (follow or may_grow):
@@ -74,3 +82,8 @@ class LineSource:
     def labels(self, series: str, channel: str) -> Mapping[str, str]:
         values = series.split("/", len(self._group) - 1)
         return dict(zip(self._group, values, strict=False))
+
+
+def _is_saved_answer(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.search(rb'"(resultType": *"matrix"|MetricDataResults":)', file.read(200)))

@@ -18,11 +18,12 @@ def now() -> int:
 
 
 def poll(
-    server: Prometheus, after: int, step: int, delay: int, follow: bool
+    server: Prometheus, after: int, step: int, delay: int, follow: bool, cut: int = 0
 ) -> Iterator[Page | OddspanError | None]:
     """Each step later than ``after``, once, in order, when it is ``delay`` milliseconds old.
 
     When following, a failure is yielded and the same steps are asked for again. None means idle.
+    No page reaches across the time ``cut``.
     """
     arrived: queue.Queue[Page | Exception | None] = queue.Queue(1)
     stopped = threading.Event()
@@ -30,8 +31,9 @@ def poll(
     def fetch(after: int) -> None:
         waits = pauses()
         while not stopped.is_set():
+            end = cut if after < cut else now() - delay
             try:
-                for page in server.pages(after + 1, now() - delay, step, lenient=True):
+                for page in server.pages(after + 1, end, step, lenient=True):
                     arrived.put(page)
                     after, waits = page.end, pauses()
                     if stopped.is_set():
@@ -40,7 +42,7 @@ def poll(
                 arrived.put(error)
                 stopped.wait(max(next(waits), getattr(error, "retry_after", 0)))
                 continue
-            if not follow:
+            if not follow and (end != cut or now() - delay < cut + step):
                 arrived.put(None)
                 return
             # At most a second, since the clock may be set or the machine suspended.

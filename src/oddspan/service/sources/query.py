@@ -27,6 +27,9 @@ OUTAGE_STEPS, SHORTEST_OUTAGE = 3, 60_000
 class QuerySource:
     """Times are milliseconds since 1970."""
 
+    # What was read since the last save can be asked for again.
+    saving_share = 0.001
+
     def __init__(
         self,
         server: Prometheus,
@@ -97,7 +100,8 @@ class QuerySource:
         return channels.get(channel) or next(iter(channels.values()), {})
 
     def feed(self, stream: Stream) -> Iterator[list[Line] | None]:
-        for item in poll(self._server, self._read_until, self._step, self._delay, self._follow):
+        timing = self._read_until, self._step, self._delay
+        for item in poll(self._server, *timing, self._follow, cut=self._history_end or 0):
             if isinstance(item, Page):
                 yield self.take(item, stream)
             elif item is not None:
