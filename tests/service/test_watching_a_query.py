@@ -171,3 +171,41 @@ def test_a_gap_in_every_series_is_one_event(watch, polls):
         (None, "missing", None),
         (None, "missing", "recovered"),
     ]
+
+
+@pytest.mark.parametrize("polls", [[2100], range(2005, 2101, 5), [2049, 2050, 2051, 2060, 2100]])
+def test_a_series_that_returns_after_the_others_has_its_own_event(watch, polls):
+    gaps = range(2010, 2050), range(2009, 2051), range(2010, 2080)
+    hosts = [host(number, rows=set(range(3000)) - set(gap)) for number, gap in enumerate(gaps)]
+    with serving(range_queries(hosts)) as server:
+        watch(server, 2000)
+        told = [line for row in polls for line in watch(server, row).told]
+    assert len(told) == 4
+    for name in (None, "web-2"):
+        assert [line[1:] for line in told if line[0] == name] == [("open", 2010), ("closed", 2010)]
+
+
+def test_a_model_of_several_series_starts_while_one_is_down(watch, command, tmp_path):
+    hosts = [host(0, rows=range(1990)), host(1, range(2003, 2006)), host(2)]
+    with serving(range_queries(hosts)) as server:
+        past = ("--since", START, "--until", START + 1989 * STEP, "--step", "5m")
+        command("fit", "--prometheus", server.url, "--query", "cpu", *past, "--out", tmp_path / "m")
+        watch(server, 2000, "--model", tmp_path / "m")
+        lines = watch(server, 2020).lines
+    assert {(*line["channels"], line["kind"]) for line in lines} == {
+        ("web-0", "missing"),
+        ("web-1", "spike"),
+    }
+
+
+def test_reruns_over_a_sliding_window_keep_an_id(command):
+    def ids(first):
+        window = ("--since", START + first * STEP, "--until", START + (first + 2016) * STEP)
+        source = ("--prometheus", server.url, "--query", "cpu", "--step", "5m", *window)
+        return [
+            event["id"] for event in json.loads(command("detect", *source, "--format", "json").out)
+        ]
+
+    with serving(range_queries([host(0), host(1, range(2010, 2030))])) as server:
+        (only,), *later = map(ids, (0, 7, 50, 301, 900))
+    assert later == 4 * [[only]]

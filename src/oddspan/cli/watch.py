@@ -1,7 +1,5 @@
 """``oddspan watch``"""
 
-from __future__ import annotations
-
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -153,7 +151,7 @@ def _started(
     group: list[str] | None,
     changeable: dict[str, Any],
     is_query: bool,
-) -> Stream:
+) -> "Stream":
     from oddspan.api.stream import stream
     from oddspan.cli.models import saved_model
     from oddspan.io.files.monitoring import SERIES
@@ -174,7 +172,7 @@ def _started(
 
 def _resumed(
     state: Path, detector: str | None, group: list[str] | None, changeable: dict[str, Any]
-) -> Stream:
+) -> "Stream":
     from oddspan.api.stream import stream
     from oddspan.cli.models import saved_model
     from oddspan.pipeline.stream import Stream

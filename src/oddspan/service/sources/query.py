@@ -1,18 +1,15 @@
 """A Prometheus query as a watch's source: its history first, then each new step."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import pandas as pd
-
 from oddspan.core.errors import InputError, OddspanError, counted, listed
 from oddspan.core.text import clipped
-from oddspan.events.table import Event, event_id, event_table
-from oddspan.io.files.monitoring import Naming
+from oddspan.io.files.monitoring import Answer, Naming
 from oddspan.pipeline.stream import Stream
 from oddspan.service.prometheus import Page, Prometheus, milliseconds, moment, shown, step_of
 from oddspan.service.sources.base import Line, Say, changes_of, lines_of, series_of
+from oddspan.service.sources.outages import CommonGaps, recovered, source_event
 from oddspan.service.sources.polling import now, poll
 
 DEFAULT_STEP = 60_000
@@ -56,6 +53,7 @@ class QuerySource:
         self._said: list[str] = []
         self._labels: dict[str, dict[str, dict[str, str]]] = {}
         self._labelled = 0
+        self._gaps = CommonGaps(self.title, self._step, saved and saved.get("gaps"))
         if saved:
             self._resume(saved)
         else:
@@ -92,6 +90,7 @@ class QuerySource:
             "history_end": self._history_end,
             "unannounced": sorted(self._unannounced),
             "outage": self._outage,
+            "gaps": self._gaps.state(),
             "series": [(dict(labels), *name) for labels, name in self._naming.known.items()],
         }
 
@@ -119,18 +118,27 @@ class QuerySource:
         silent_since = self._read_until
         changes = []
         if len(answer.values):
-            changes = changes_of(stream.update(answer.table(naming=self._naming)), self._say)
+            changes = changes_of(stream.update(self._table(answer, stream)), self._say)
             silent_since = int(answer.milliseconds.max())
         if page.end > silent_since:
             changes += changes_of(stream.wait((page.end - silent_since) / 1000), self._say)
         self._read_until = page.end
         self._keep_labels(stream)
-        if self._history_end is None:
-            lines += [line for line in changes if line["id"] not in self._unannounced]
-            self._unannounced -= {line["id"] for line in changes}
-        elif page.end >= self._history_end:
+        is_history = self._history_end is not None
+        news = [] if is_history else [c for c in changes if c["id"] not in self._unannounced]
+        self._unannounced -= {line["id"] for line in changes}
+        lines += self._gaps.fold(page, news, stream)
+        if page.end == self._history_end:
             lines += self._after_history(stream)
         return lines
+
+    def _table(self, answer: Answer, stream: Stream) -> pd.DataFrame:
+        """Where series are channels, one that is down is a column without readings."""
+        table, channels = answer.table(naming=self._naming), stream.model.channels
+        absent = [name for name in channels if name not in table]
+        if absent and (stream.rows_seen or len(absent) < len(channels)):
+            return table.reindex(columns=[*table.columns, *absent])
+        return table
 
     def _after_history(self, stream: Stream) -> list[Line]:
         """What is still wrong is news. A series that was gone before the watch began is not."""
@@ -175,11 +183,8 @@ class QuerySource:
         patience = max(OUTAGE_STEPS * self._step, SHORTEST_OUTAGE)
         if self._outage or now() - self._delay < start + patience:
             return []
-        tick = start * 10**6
-        event = Event(tick, tick, math.nan, None, event_id(self.title, [], tick), "missing")
-        (line,) = lines_of(event_table([event], pd.DatetimeIndex([], dtype="M8[ms, UTC]")))
-        line |= {"explanation": f"Nothing is being watched. {error}"}
-        self._outage = dict.fromkeys(stream.open_events().columns) | line | {"status": "open"}
+        why = f"Nothing is being watched. {error}"
+        self._outage = source_event(stream, self.title, start, "server", why)
         return [self._outage]
 
     def _recovered(self) -> list[Line]:
@@ -188,8 +193,4 @@ class QuerySource:
         outage, self._outage, self._failure = self._outage, None, None
         if outage is None:
             return []
-        end = pd.Timestamp(now() // 1000, unit="s", tz="UTC").isoformat()
-        why = f"{self._server.endpoint.name} answers again."
-        return [
-            outage | {"end": end, "explanation": why, "status": "closed", "reason": "recovered"}
-        ]
+        return [recovered(outage, now(), f"{self._server.endpoint.name} answers again.")]
