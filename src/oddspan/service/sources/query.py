@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import pandas as pd
+
 from oddspan.core.errors import InputError, OddspanError, counted, listed
 from oddspan.core.text import clipped
 from oddspan.io.files.monitoring import Answer, Naming
