@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.ticks import ticks_of
-from oddspan.core.types import Bools, Floats, Ints, Singles, Spans
+from oddspan.core.types import Bools, Float32s, Floats, Ints, Spans
 
 
 def spans_of(flags: Bools) -> Spans:
@@ -34,7 +34,7 @@ def flags_of(spans: Spans, rows: int) -> Bools:
     return np.cumsum(steps[:-1], dtype=np.int32) > 0
 
 
-def span_peaks(scores: Floats | Singles, spans: Spans) -> Floats:
+def span_peaks(scores: Floats | Float32s, spans: Spans) -> Floats:
     """The highest score in each non-empty span."""
     return np.maximum.reduceat(np.append(scores, 0.0), spans.ravel())[::2]
 
