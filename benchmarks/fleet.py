@@ -107,11 +107,15 @@ def page(folder, options):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         tab = browser.new_context(offline=True).new_page()
+        session = tab.context.new_cdp_session(tab)
+        session.send("Performance.enable")
         start = time.perf_counter()
         tab.goto(path.as_uri(), timeout=0)
         tab.wait_for_selector(".plot .scatterlayer path", state="attached", timeout=0)
         seconds = time.perf_counter() - start
-    print(f"{path.stat().st_size / 1e6:.1f} MB, drawn after {seconds:.2f} s")
+        spent = {m["name"]: m["value"] for m in session.send("Performance.getMetrics")["metrics"]}
+    megabytes, busy = path.stat().st_size / 1e6, spent["ProcessTime"]
+    print(f"{megabytes:.1f} MB, drawn after {seconds:.2f} s, with {busy:.2f} CPU s in the tab")
 
 
 def main():
