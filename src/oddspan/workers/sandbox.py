@@ -5,6 +5,7 @@ children inside a Dask worker, which is daemonic, and run a script with no main 
 """
 
 import contextlib
+import math
 import os
 import pickle
 import signal
@@ -35,6 +36,8 @@ _SENT_FROM_OUTSIDE = (1, 2, 9, 15)
 _WATCHDOG = "import os; os.read(0, 1); os.killpg(0, 9)"
 """Leads the sandbox's process group, and kills it on our word or when we die."""
 _SAMPLE_SECONDS = 0.02
+_UNLIMITED_SECONDS = 0.25
+"""With no limit on memory, frequent samples would only cost time."""
 _SAMPLES_BETWEEN_CHILD_SEARCHES = 25
 _LOG_TAIL_BYTES = 8000
 
@@ -150,7 +153,8 @@ class _Child:
     def _watch_over(self) -> None:
         # Resident memory is sampled, since a limit on address space breaks PyTorch and CUDA.
         samples = 0
-        while not self.ended.wait(_SAMPLE_SECONDS) and self._process.poll() is None:
+        pause = _SAMPLE_SECONDS if math.isfinite(self._limits.megabytes) else _UNLIMITED_SECONDS
+        while not self.ended.wait(pause) and self._process.poll() is None:
             samples += 1
             if samples % _SAMPLES_BETWEEN_CHILD_SEARCHES == 0:
                 self._find_descendants()
