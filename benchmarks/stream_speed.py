@@ -1,10 +1,15 @@
-"""Throughput, single-row latency and memory of a stream, on one thread.
+"""Throughput, latency and memory of a stream, in CPU time on one thread.
 
-python benchmarks/stream_speed.py [ROWS]
+python benchmarks/stream_speed.py rows [ROWS]      one series, in chunks and row by row
+python benchmarks/stream_speed.py fleet [SERIES]   many series, one new row each
+python benchmarks/stream_speed.py river [ROWS]     beside river's detectors (pip install river)
 """
 
-import sys
+import argparse
+import resource
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,9 +19,10 @@ from threadpoolctl import threadpool_limits
 import oddspan
 
 CHUNK_ROWS = 1000
+FLEET_TICKS, TIMED_TICKS = 300, 20
 
 
-def chunk(start: int, rows: int, channels: int) -> pd.DataFrame:
+def chunk(start, rows, channels):
     """Noisy cycles, one row a second, with a spike every 20,000 rows."""
     position = np.arange(start, start + rows)
     noise = np.random.default_rng(start).normal(0, 0.1, (rows, channels))
@@ -27,17 +33,21 @@ def chunk(start: int, rows: int, channels: int) -> pd.DataFrame:
     return frame
 
 
-def measure(rows: int, channels: int) -> dict[str, float]:
+def seconds_of(call, *arguments):
+    began = time.process_time()
+    call(*arguments)
+    return time.process_time() - began
+
+
+def measure(rows, channels):
     live = oddspan.stream(chunk(0, 2000, channels))
+    live.update(chunk(2000, CHUNK_ROWS, channels))
     seconds, memory = 0.0, []
-    for start in range(2000, 2000 + rows, CHUNK_ROWS):
-        frame = chunk(start, CHUNK_ROWS, channels)
-        began = time.process_time()
-        live.update(frame)
-        seconds += time.process_time() - began
+    for start in range(3000, 3000 + rows, CHUNK_ROWS):
+        seconds += seconds_of(live.update, chunk(start, CHUNK_ROWS, channels))
         memory.append(psutil.Process().memory_info().rss / 1e6)
 
-    singles = chunk(2000 + rows, 3000, channels)
+    singles = chunk(3000 + rows, 3000, channels)
     as_arrays = oddspan.stream(chunk(0, 2000, channels).iloc[:, 1:].to_numpy())
     figures = {"channels": channels, "rows": rows, "rows/s": round(rows / seconds)}
     for form, stream, pieces in (
@@ -45,15 +55,67 @@ def measure(rows: int, channels: int) -> dict[str, float]:
         ("mapping", oddspan.stream(chunk(0, 2000, channels)), singles.to_dict("records")),
         ("array", as_arrays, singles.iloc[:, 1:].to_numpy()[:, None]),
     ):
-        began = time.process_time()
-        for piece in pieces:
-            stream.update(piece)
-        figures[f"ms a {form} row"] = 1000 * (time.process_time() - began) / len(pieces)
+        spent = sum(seconds_of(stream.update, piece) for piece in pieces)
+        figures[f"ms a {form} row"] = 1000 * spent / len(pieces)
     return figures | {"MB at a tenth": memory[len(memory) // 10], "MB at the end": memory[-1]}
 
 
-if __name__ == "__main__":
-    rows = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
-    with threadpool_limits(1):
-        table = pd.DataFrame([measure(rows, 1), measure(rows // 10, 8), measure(rows // 100, 38)])
+def one_series(rows=10_000_000):
+    table = pd.DataFrame([measure(rows, 1), measure(rows // 10, 8), measure(rows // 100, 38)])
     print(table.round(2).to_string(index=False))
+
+
+def fleet(count=10_000):
+    live, rng = oddspan.stream(group="host"), np.random.default_rng(0)
+    hosts, spent = [f"host-{number}" for number in range(count)], []
+    for tick in pd.date_range("2026-03-02", periods=FLEET_TICKS + TIMED_TICKS, freq="1min"):
+        rows = pd.DataFrame({"time": tick, "host": hosts, "cpu": rng.normal(50, 2, count)})
+        spent.append(seconds_of(live.update, rows))
+    last, warming = spent[FLEET_TICKS:], max(spent[1:FLEET_TICKS])
+    print(f"{count:,} series, one row each: median {np.median(last):.3f} s, most {max(last):.3f} s")
+    print(f"The row that ends every series' warm-up: {warming:.1f} s. Peak {peak_megabytes()} MB")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "state")
+        saving = seconds_of(live.save, path)
+        print(
+            f"Saving {path.stat().st_size / 1e6:.0f} MB: {saving:.1f} s. Peak {peak_megabytes()} MB"
+        )
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+
+
+def beside_river(rows=200_000):
+    from river import anomaly
+
+    frame, live = chunk(2000, rows, 1), oddspan.stream(chunk(0, 2000, 1))
+    live.update(frame[:10])
+    pieces = [frame[start : start + CHUNK_ROWS] for start in range(10, rows, CHUNK_ROWS)]
+    spent = {"oddspan": sum(seconds_of(live.update, piece) for piece in pieces)}
+    values = frame["metric_0"].tolist()
+
+    def follow(detector, arguments):
+        for each in arguments:
+            detector.score_one(*each)
+            detector.learn_one(*each)
+
+    targets, features = [(None, value) for value in values], [({"x": value},) for value in values]
+    for detector, arguments in (
+        (anomaly.StandardAbsoluteDeviation(), targets),
+        (anomaly.GaussianScorer(), targets),
+        (anomaly.HalfSpaceTrees(seed=0), features),
+    ):
+        spent[f"river {type(detector).__name__}"] = seconds_of(follow, detector, arguments)
+    for name, seconds in spent.items():
+        print(f"{name}: {rows / seconds:,.0f} rows a second, {seconds / spent['oddspan']:.1f}x")
+
+
+if __name__ == "__main__":
+    parts = {"rows": one_series, "fleet": fleet, "river": beside_river}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("size", type=int, nargs="*")
+    options = parser.parse_args()
+    with threadpool_limits(1):
+        parts[options.part](*options.size)

@@ -1,12 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
+from live_cases import DAY, hours, noise, spans, timed, traffic
 
 import oddspan
+from oddspan import InputError
 from oddspan.core.events import spans_of
-
-
-def noise(rows, seed=0):
-    return np.random.default_rng(seed).normal(size=rows)
+from oddspan.detectors.live.seasons import MONTH, place_in
 
 
 def cycle(rows, seed=0):
@@ -93,3 +93,132 @@ def test_the_state_stops_growing(tmp_path):
         live.save(tmp_path / "state")
         sizes.append((tmp_path / "state").stat().st_size)
     assert max(sizes) < min(sizes) + 100
+
+
+def events_of(values, train_rows=0, **settings):
+    frame = timed(values)
+    live = oddspan.stream(frame[:train_rows] if train_rows else None, **settings)
+    return live.update(frame[train_rows:]).events
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("rows", [6, 96, DAY])
+def test_an_outage_is_one_event_from_its_first_row_to_its_last(rows, seed):
+    values, start = traffic(12, seed), 9 * DAY + 70 * seed
+    values[start : start + rows] = 0
+    found = events_of(values, 7 * DAY * (seed % 2))
+    assert spans(found) == [(start, start + rows - 1)]
+    assert found[["direction", "reason"]].values.tolist() == [["down", "recovered"]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("rows", "factor"), [(12, 0), (4, 0), (24, 2)])
+def test_a_recurring_fault_keeps_alarming(rows, factor, seed):
+    values, rng = traffic(16, seed), np.random.default_rng(seed)
+    starts = np.arange(1100, 4400, 165) + rng.integers(100, size=20)
+    for start in starts:
+        values[start : start + rows] *= factor
+    found = spans(events_of(values, 1000))
+    assert [end for _, end in found] == (starts + rows - 1).tolist()
+
+
+@pytest.mark.parametrize("wild", [3.4e38, -1e300, 1e9, -9999])
+@pytest.mark.parametrize("rows", [[0], [100], [30, 31, 32, 200], [700, 900]])
+def test_wild_readings_hide_nothing(wild, rows):
+    values = traffic(6)
+    values[rows] = wild
+    values[1500:1504] *= 1.6
+    update = oddspan.stream().update(timed(values))
+    assert spans(update.events) == [(row, row) for row in rows if row > 256] + [(1500, 1503)]
+    assert np.isfinite(update.scores).all()
+
+
+def test_a_lasting_change_is_accepted_after_the_stated_time_and_detection_goes_on():
+    values = traffic(14)
+    values[7 * DAY :] *= 0.5
+    assert spans(events_of(values, accept_after="2d")) == [(7 * DAY, 9 * DAY - 1)]
+    assert spans(events_of(values, accept_after=400)) == [(7 * DAY, 7 * DAY + 399)]
+    values[7 * DAY + 330] *= 3
+    values[8 * DAY + 150] *= 2
+    found = events_of(values)
+    assert spans(found) == [(7 * DAY, 7 * DAY + 311), (7 * DAY + 330, 7 * DAY + 330)]
+    assert found["reason"].tolist() == ["accepted", "recovered"]
+
+
+def test_the_recovery_from_an_accepted_change_is_no_event():
+    values = traffic(16)
+    values[7 * DAY : 9 * DAY] = 0
+    values[13 * DAY : 13 * DAY + 50] = 0
+    assert [start for start, _ in spans(events_of(values))] == [7 * DAY, 13 * DAY]
+
+
+def test_a_job_that_keeps_a_timetable_is_learned_and_then_missed():
+    runs = (hours(14) >= 2) & (hours(14) < 3) & (np.arange(14 * DAY) // DAY != 11)
+    found = spans(events_of(10 + noise(14 * DAY) + 30 * runs))
+    assert [start // DAY for start, _ in found] == [1, 2, 11]
+
+
+def test_a_brief_job_may_start_a_little_early_or_late():
+    values = 10 + noise(30 * DAY)
+    values[np.arange(30) * DAY + np.random.default_rng(0).integers(20, 26, 30)] += 30
+    values[20 * DAY + 150] += 30
+    assert [start // DAY for start, _ in spans(events_of(values))] == [1, 20]
+
+
+def test_weekends_are_learned_in_two_weeks():
+    is_weekday = np.arange(35 * DAY) // DAY % 7 < 5
+    values = traffic(35) * np.where(is_weekday, 1, 0.5)
+    values[30 * DAY : 31 * DAY] *= 0.5
+    found = [span for span in spans(events_of(values)) if span[1] >= 14 * DAY]
+    assert found == [(30 * DAY, 31 * DAY - 1)]
+
+
+def test_a_counter_is_judged_by_its_rate():
+    rate = np.random.default_rng(0).poisson(100, 3000)
+    rate[2500:2520] //= 4
+    values = np.cumsum(rate) % 70_000
+    assert spans(events_of(values)) == [(2500, 2519)]
+
+
+def test_a_broken_relation_is_found_though_each_channel_looks_normal():
+    shared = noise(4000)
+    values = {"requests": shared + 0.05 * noise(4000, 1), "cpu": shared + 0.05 * noise(4000, 2)}
+    values["cpu"][3000:3040] = noise(40, 3)
+    found = events_of(values | {"disk": noise(4000, 4)})
+    assert found["kind"].tolist() == ["relation"]
+    assert spans(found)[0] == pytest.approx((3000, 3039), abs=2)
+
+
+def test_a_cycle_is_taken_up_in_any_phase_after_training():
+    values = cycle(1013, seed=1)[13:]
+    values[600] += 12
+    assert events(values, cycle(3000)) == [[600, 601]]
+
+
+def test_the_band_holds_ordinary_rows_and_follows_the_seasons():
+    values, truth = traffic(10), 100 - 60 * np.cos(hours(10) * np.pi / 12)
+    update = oddspan.stream().update(timed(values))
+    expected, lower, upper = (
+        part["load"] for part in (update.expected, update.lower, update.upper)
+    )
+    assert ((lower <= values) & (values <= upper)).all()
+    assert np.abs(expected / truth - 1)[7 * DAY :].mean() < 0.02
+    assert ((upper - lower) / truth)[7 * DAY :].median() < 0.6
+
+
+@pytest.mark.parametrize("detector", ["auto", "auto_causal"])
+def test_a_model_streams_with_its_seasons_and_its_step(detector):
+    values = traffic(9)
+    values[8 * DAY + 140 : 8 * DAY + 150] = values[8 * DAY : 8 * DAY + 10]
+    frame = timed(values)
+    model = oddspan.fit(frame[: 7 * DAY], detector=detector)
+    found = oddspan.stream(model=model).update(frame[8 * DAY + 140 :]).events
+    assert spans(found) == [(8 * DAY + 140, 8 * DAY + 149)]
+    with pytest.raises(InputError, match=r"every 3600 s.*every 300 s"):
+        oddspan.stream(model=model).update(frame[7 * DAY :: 12])
+
+
+def test_the_day_of_the_month_is_that_of_the_calendar():
+    days = pd.date_range("1990-01-01", "2099-12-31", freq="13D")
+    seconds = days.as_unit("s").asi8.astype(float)
+    assert [place_in(MONTH, 31, second) + 1 for second in seconds] == days.day.tolist()

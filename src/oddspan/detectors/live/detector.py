@@ -80,7 +80,7 @@ class AutoCausal(ExpectingDetector, CausalDetector):
     def restore(self, state: Mapping[str, Any]) -> None:
         self.learned = None
         if (saved := state["learned"]) is not None:
-            self.learned = self.new_trackers(saved["channels"]["shape"][1])
+            self.learned = self.new_trackers(saved["width"])
             self.learned.restore(saved)
 
     def _started(self, channels: int) -> Trackers:

@@ -3,23 +3,39 @@
 import numpy as np
 from numba import njit
 
-from oddspan.detectors.live.memory import FIRST_BIN, FOUND, LONG, SHORT
+from oddspan.detectors.auto.calendar import DAY, WEEK, YEAR
+from oddspan.detectors.live.memory import EXCURSIONS, FIRST_BIN, FOUND, LONG, SHORT
+from oddspan.detectors.live.records import Records
 
-DAY = 86_400.0
-WEEK, MONTH, YEAR = 7 * DAY, 31 * DAY, 365.2425 * DAY
+MONTH = 31 * DAY
+"""Stands for the day of the month, whatever its length."""
 
 PROFILE_CYCLES = 6.0
 """A profile averages about this many cycles."""
 
 CLEAR_DEVIATIONS = 3.0
-"""A bin that differs from the simpler expectation by this many standard errors counts in full."""
+"""A difference of this many standard errors is no chance."""
 
-SHORT_STREAK, LONG_STREAK = 3, 2
-"""What is flagged at the same time on three days, or in two weeks, keeps a timetable."""
+PROFILE_CLIP = 2.0
+"""From its third visit, a bin learns at most this many deviations of a difference."""
 
-GAIN_MEMORY = 4.0
-MISS_NOISE = 1.0
-PROFILE_CLIP = 6.0
+FIRST_GAIN_SHARE = 0.02
+"""The gain guessed from a season's first cycle weighs as this share of a cycle."""
+
+OUTDATING = 4.0
+"""Over a season's second cycle, the residuals of its first fade by this power of e."""
+
+GAIN_CYCLES = 4.0
+"""A season's gain is measured over about this many cycles of the level."""
+
+SHORT_STREAK, LONG_STREAK, TRIAL_CYCLES = 3, 2, 2
+"""What is flagged at the same time on three days, or in two weeks, enters the profile on trial."""
+
+JITTER_SECONDS = 1800.0
+"""A brief job keeps its timetable if it starts within this of the time at which it did."""
+
+FINE_BINS = 48
+"""In a profile with this many bins, a job may run a bin early or late."""
 
 _TOTAL, _ROWS, _FLAGGED = range(3)
 
@@ -27,7 +43,8 @@ _TOTAL, _ROWS, _FLAGGED = range(3)
 @njit
 def choose_seasons(channel: np.record, step: float, clocked: bool) -> None:
     """The calendar's two seasons that suit the step."""
-    periods = channel.periods
+    # Rows usually fall on the edges of bins, where a little jitter must not move them.
+    periods, channel.jitter = channel.periods, step / 4
     periods[SHORT] = periods[LONG] = 0.0
     if clocked and step < 0.75 * DAY:
         periods[SHORT], periods[LONG] = DAY, WEEK
@@ -37,40 +54,34 @@ def choose_seasons(channel: np.record, step: float, clocked: bool) -> None:
         periods[SHORT] = YEAR
     for season in range(3):
         room = FIRST_BIN[season + 1] - FIRST_BIN[season]
-        channel.bins[season] = min(round(periods[season] / step), room)
+        channel.bins[season] = round(min(periods[season] / step, room))
         channel.bin[season] = -1
 
 
-@njit(inline="always")
-def _phase(period: float, time: float) -> float:
+@njit
+def place_in(period: float, bins: int, time: float) -> int:
+    """The bin of a season that a time falls in."""
     if period == MONTH:
-        return _day_of_month(int(np.floor(time / DAY))) / 31
+        # Years counted from 1 March 2000 end in their leap day, as all do until 2100.
+        in_four_years = (int(np.floor(time / DAY)) - 11_017) % 1461
+        in_year = in_four_years - 365 * min(in_four_years // 365, 3)
+        return (5 * in_year + 2) % 153 // 5 * bins // 31
     cycles = time / period
-    return cycles - np.floor(cycles)
-
-
-@njit(inline="always")
-def _day_of_month(days: int) -> int:
-    """From 0. Years counted from 1 March 2000 end in their leap day, as all do until 2100."""
-    in_four_years = (days - 11_017) % 1461
-    in_year = in_four_years - 365 * min(in_four_years // 365, 3)
-    return (5 * in_year + 2) % 153 // 5
+    return int((cycles - np.floor(cycles)) * bins) % bins
 
 
 @njit
-def seasonal_part(channel: np.record, profiles: np.ndarray, time: float, noise: float) -> float:
+def seasonal_part(channel: np.record, profiles: Records, time: float, noise: float) -> float:
     """How far from its level the channel is expected at this time.
 
-    The found period adds to the calendar. Each calendar season corrects the simpler expectation
-    before it, as far as its corrections have proved right or this one is clear.
+    The found period adds to the calendar. Each calendar season offers a correction of the simpler
+    expectation before it, which counts as far as its offers have proved right or this one is clear.
     """
     for season in range(3):
-        bins = channel.bins[season]
-        if not bins:
+        if not channel.bins[season]:
             continue
-        phase = _phase(channel.periods[season], time + channel.phase * (season == FOUND))
-        # Rows usually fall on the edges of bins, where a little jitter must not move them.
-        place = int(phase * bins + 0.25) % bins
+        own_time = time + channel.jitter + (channel.phase if season == FOUND else 0.0)
+        place = place_in(channel.periods[season], channel.bins[season], own_time)
         if FIRST_BIN[season] + place != channel.bin[season]:
             _commit(channel, profiles, season, noise)
             channel.bin[season] = FIRST_BIN[season] + place
@@ -81,117 +92,110 @@ def seasonal_part(channel: np.record, profiles: np.ndarray, time: float, noise: 
         if season == LONG:
             simpler = channel.parts[SHORT] if np.isnan(channel.coarse) else channel.coarse
         offer = entry.mean - simpler if (entry.visits or entry.mean) and channel.centred else 0.0
-        channel.offers[season] = offer
-        channel.parts[season] = offer * _weight(
-            channel,
-            season,
-            offer,
-            entry.visits,
-            max(noise, MISS_NOISE * abs(entry.odd - entry.mean) * (entry.streak == 0)),
-        )
-    return channel.parts[FOUND] + channel.parts[SHORT] + channel.parts[LONG]
+        agreement, total = channel.gain_sums[season, 0], channel.gain_sums[season, 1]
+        gain = min(max(agreement / total, 0.0), 1.0) if total > 0 else 0.0
+        if entry.visits > 1 and offer:
+            error = noise if entry.streak else max(noise, abs(entry.last - entry.mean))
+            doubt = (CLEAR_DEVIATIONS * error / offer) ** 2 / min(entry.visits, PROFILE_CYCLES)
+            gain += (1 - gain) / (1 + doubt * doubt)
+        channel.offers[season], channel.parts[season] = offer, gain * offer
+    return float(channel.parts[FOUND] + channel.parts[SHORT] + channel.parts[LONG])
 
 
-@njit(inline="always")
-def _weight(channel: np.record, season: int, offer: float, visits: int, noise: float) -> float:
-    agreement, total = channel.gain_sums[season, 0], channel.gain_sums[season, 1]
-    gain = min(max(agreement / total, 0.0), 1.0) if total > 0 else 0.0
-    if visits < 2 or offer == 0:
-        return gain
-    doubt = (CLEAR_DEVIATIONS * noise / offer) ** 2 / min(visits, PROFILE_CYCLES)
-    return gain + (1 - gain) / (1 + doubt * doubt)
-
-
-@njit(inline="always")
-def _short_season_over(channel: np.record, profiles: np.ndarray, place: int) -> float:
+@njit
+def _short_season_over(channel: np.record, profiles: Records, place: int) -> float:
     """The daily profile's mean over a coarser weekly bin. NaN where the bins are alike."""
     fine = channel.bins[SHORT] * 7
     if channel.periods[LONG] != WEEK or fine <= channel.bins[LONG]:
         return np.nan
-    first = int(np.ceil((place - 0.25) * fine / channel.bins[LONG]))
-    stop = int(np.ceil((place + 0.75) * fine / channel.bins[LONG]))
+    first = int(np.ceil(place * fine / channel.bins[LONG]))
+    stop = int(np.ceil((place + 1) * fine / channel.bins[LONG]))
     total = 0.0
     for each in range(first, stop):
         total += profiles[FIRST_BIN[SHORT] + each % channel.bins[SHORT]].mean
-    return total / (stop - first)
+    offer = channel.offers[SHORT]
+    return total / (stop - first) * (channel.parts[SHORT] / offer if offer else 1.0)
 
 
 @njit
-def other_reading(channel: np.record, profiles: np.ndarray, residual: float) -> float:
-    """A shift of the expectation that the profiles also allow, if it suits the reading better.
+def allowed_shift(channel: np.record, profiles: Records, residual: float) -> float:
+    """A change of the expectation that the profiles also allow, if it suits the reading better.
 
-    A job may run a bin early or late, a bin seen once may hold an incident, and a timetable
-    that was just taken up may have been chance.
+    A job may run a bin early or late, a bin seen once may hold an incident, and a mean on trial
+    may have been chance.
     """
     best = 0.0
     for season in range(3):
         bins = channel.bins[season]
-        if not bins:
+        if not (bins and channel.offers[season]):
             continue
         first, entry = FIRST_BIN[season], profiles[channel.bin[season]]
-        for choice in range(3):
+        gain = channel.parts[season] / channel.offers[season]
+        for side in (-1, 0, 1):
             shift = 0.0
-            if choice < 2:
-                beside = profiles[first + (channel.bin[season] - first + 2 * choice - 1) % bins]
-                if beside.visits and channel.offers[season] and channel.periods[season] != MONTH:
-                    weight = channel.parts[season] / channel.offers[season]
-                    shift = weight * (beside.mean - entry.mean) * (bins >= 48)
-            elif entry.visits == 1:
+            beside = profiles[first + (channel.bin[season] - first + side) % bins]
+            if side and beside.visits and beside.streak > -TRIAL_CYCLES and bins >= FINE_BINS:
+                shift = gain * (beside.mean - entry.mean)
+            elif not side and entry.streak < 0:
+                shift = gain * (entry.last - entry.mean)
+            elif not side and entry.visits == 1:
                 shift = -channel.parts[season]
-            elif entry.streak == 127:
-                shift = entry.odd - entry.mean
             if abs(residual - shift) < abs(residual - best):
                 best = shift
     return best
 
 
 @njit
-def learn_seasons(channel: np.record, deviation: float, flagged: bool, clip: float) -> None:
-    """Add a reading, as its deviation from the level, to the bins that it falls in."""
+def learn_seasons(
+    channel: np.record, deviation: float, flagged: bool, noise: float, first: int
+) -> None:
+    """Add a reading, as its deviation from the level, to its bins from one season on."""
     calendar = channel.parts[SHORT] + channel.parts[LONG]
-    for season in range(3):
+    for season in range(first, 3):
         if not channel.bins[season]:
             continue
         own = deviation - (calendar if season == FOUND else channel.parts[FOUND])
-        sums = channel.bin_sums[season]
-        sums[_TOTAL] += min(max(own, -1e37), 1e37)
-        sums[_ROWS] += 1
-        sums[_FLAGGED] += flagged
+        channel.bin_sums[season, _TOTAL] += min(max(own, -1e37), 1e37)
+        channel.bin_sums[season, _ROWS] += 1
+        channel.bin_sums[season, _FLAGGED] += flagged
         offer = channel.offers[season]
         if offer and not flagged:
-            miss = own - (channel.parts[SHORT] if season == LONG else 0.0)
-            miss = offer + min(max(miss - offer, -clip - abs(offer)), clip + abs(offer))
-            kept = 1 - 1 / (GAIN_MEMORY * max(channel.level_rows, channel.bins[season] / 2))
-            channel.gain_sums[season, 0] = kept * channel.gain_sums[season, 0] + miss * offer
+            needed = own - (channel.parts[SHORT] if season == LONG else 0.0)
+            reach = CLEAR_DEVIATIONS * noise + abs(offer)
+            needed = min(max(needed, offer - reach), offer + reach)
+            kept = 1 - 1 / (GAIN_CYCLES * max(channel.level_rows, channel.bins[season] / 2))
+            channel.gain_sums[season, 0] = kept * channel.gain_sums[season, 0] + needed * offer
             channel.gain_sums[season, 1] = kept * channel.gain_sums[season, 1] + offer * offer
 
 
-@njit(inline="always")
-def _commit(channel: np.record, profiles: np.ndarray, season: int, noise: float) -> None:
+@njit
+def _commit(channel: np.record, profiles: Records, season: int, noise: float) -> None:
     """Enter the visit to a bin that time has just left."""
-    sums = channel.bin_sums[season]
-    if not sums[_ROWS]:
+    rows, flagged = channel.bin_sums[season, _ROWS], channel.bin_sums[season, _FLAGGED]
+    if not rows:
         return
-    entry, seen = profiles[channel.bin[season]], sums[_TOTAL] / sums[_ROWS]
-    change = seen - entry.mean
-    if 2 * sums[_FLAGGED] < sums[_ROWS]:
+    entry, seen = profiles[channel.bin[season]], channel.bin_sums[season, _TOTAL] / rows
+    channel.bin_sums[season] = 0.0
+    is_as_last = abs(seen - entry.last) < max(abs(seen - entry.mean) / 2, CLEAR_DEVIATIONS * noise)
+    if entry.streak < 0 and abs(seen - entry.last) < abs(seen - entry.mean):
+        entry.mean, entry.streak = entry.last, 0
+    elif 2 * flagged < rows:
         entry.visits = min(entry.visits + 1, 255)
-        if entry.visits > 2:
-            change = min(max(change, -PROFILE_CLIP * noise), PROFILE_CLIP * noise)
-        entry.mean += change / min(entry.visits, PROFILE_CYCLES)
-        entry.streak, entry.odd = 0, seen
+        reach = PROFILE_CLIP * noise if entry.visits > 2 else np.inf
+        entry.mean += min(max(seen - entry.mean, -reach), reach) / min(entry.visits, PROFILE_CYCLES)
+        entry.streak = min(entry.streak + 1, 0)
+        entry.last = entry.last if entry.streak else seen
     else:
-        again = 0 < entry.streak < 127 and abs(seen - entry.odd) < max(0.5 * abs(change), 3 * noise)
-        entry.streak, entry.odd = entry.streak + 1 if again else 1, seen
+        entry.streak = entry.streak + 1 if entry.streak > 0 and is_as_last else 1
+        entry.last = seen
         if entry.streak >= (LONG_STREAK if season == LONG else SHORT_STREAK):
-            usual = channel.parts[SHORT] if season == LONG else 0.0
-            entry.odd = entry.mean if entry.visits else usual
-            entry.mean, entry.visits, entry.streak = seen, 2, 127
-    sums[:] = 0.0
+            unvisited = channel.parts[SHORT] if season == LONG else entry.mean
+            entry.last = entry.mean if entry.visits else unvisited
+            entry.mean, entry.visits, entry.streak = seen, 2, -TRIAL_CYCLES
 
 
 @njit
-def end_first_cycle(channel: np.record, profiles: np.ndarray, season: int) -> float:
+def end_first_cycle(channel: np.record, profiles: Records, season: int) -> float:
     """Take the mean of a season's first cycle out of every profile, and return it.
 
     Bins that had no normal reading are bridged.
@@ -205,9 +209,9 @@ def end_first_cycle(channel: np.record, profiles: np.ndarray, season: int) -> fl
             total, count = total + profiles[place].mean, count + 1
     mean = total / max(count, 1.0)
     for place in range(len(profiles)):
-        if profiles[place].visits:
-            profiles[place].mean -= mean
-            profiles[place].odd -= mean
+        if profiles[place].visits or profiles[place].streak:
+            profiles[place].mean -= mean * (profiles[place].visits > 0)
+            profiles[place].last -= mean
     last = -1
     for place in range(2 * bins):
         if profiles[first + place % bins].visits:
@@ -217,3 +221,55 @@ def end_first_cycle(channel: np.record, profiles: np.ndarray, season: int) -> fl
                 profiles[first + between % bins].mean = before.mean + rise
             last = place
     return mean
+
+
+@njit(error_model="numpy")
+def first_gain(channel: np.record, profiles: Records, season: int) -> float:
+    """Start a season's gain at the share of its first cycle that neighbouring bins agree on."""
+    first, bins = FIRST_BIN[season], channel.bins[season]
+    products = squares = 0.0
+    for place in range(bins):
+        mean = np.float64(profiles[first + place].mean)
+        products += mean * profiles[first + (place + 1) % bins].mean
+        squares += mean * mean
+    channel.gain_sums[season, 0] = FIRST_GAIN_SHARE * max(products, 0.0)
+    channel.gain_sums[season, 1] = FIRST_GAIN_SHARE * squares
+    return max(products, 0.0) / squares if squares else 0.0
+
+
+@njit(error_model="numpy")
+def newly_explained(channel: np.record) -> float:
+    """The rate at which residuals fade because a new season explains them."""
+    share = 0.0
+    for season in (FOUND, SHORT):
+        period, total = channel.periods[season], channel.gain_sums[season, 1]
+        if total > 0 and channel.last_time - channel.first_time < 2 * period:
+            gain = min(max(channel.gain_sums[season, 0] / total, 0.0), 1.0)
+            share += OUTDATING * gain * gain * 4 * channel.jitter / period
+    return share
+
+
+@njit
+def scale_profiles(profiles: Records, scale: float) -> None:
+    """Make every season so many times as large."""
+    for place in range(len(profiles)):
+        profiles[place].mean *= scale
+        profiles[place].last, profiles[place].streak = profiles[place].mean, 0
+
+
+@njit(error_model="numpy")
+def keeps_timetable(channel: np.record, time: float, size: float) -> bool:
+    """Note an excursion. Whether one like it came at about this time in the last two cycles."""
+    kept = False
+    for period in (DAY, WEEK):
+        matches = 0
+        for back in (1, 2):
+            for each in range(EXCURSIONS):
+                at, other = channel.excursions[each, 0], channel.excursions[each, 1]
+                if abs(time - back * period - at) <= JITTER_SECONDS and 0.5 < other / size < 2:
+                    matches += 1
+                    break
+        kept |= matches == 2 and channel.periods[SHORT] == DAY
+    channel.excursions[channel.excursion_count % EXCURSIONS] = time, size
+    channel.excursion_count += 1
+    return kept

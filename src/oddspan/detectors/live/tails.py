@@ -1,14 +1,18 @@
-"""The limit of each test, from a fading histogram of the sizes that it has reached."""
+"""The limit of each test, from a fading histogram of its sizes and from its record.
+
+Two things are events: what lies beyond the tail law, however often it comes, and what lies well
+beyond all that the channel has shown, however heavy its tail. The nearer limit counts.
+"""
 
 import numpy as np
 from numba import njit
 
+from oddspan.detectors.auto.tails import ALARM, pareto_limit
 from oddspan.detectors.live.memory import (
+    CENTRE,
     DOWN,
     LEVEL_OF,
     MEDIUM,
-    RANGE,
-    RESIDUALS,
     SIZE_BINS,
     SLOW,
     SPAN_OF,
@@ -16,45 +20,63 @@ from oddspan.detectors.live.memory import (
     UP,
     VARIANCE,
 )
+from oddspan.detectors.live.seasons import newly_explained
 
-BULK_SHARE = 0.05
-TAIL_SHARE = 0.005
-MARGIN = 1.5
-TAIL_POWER = 1.0
-HABIT_SHARE = 0.0005
-HABIT_MARGIN = 1.1
-HABIT_COUNT = 1.5
-YOUTH = 2.0
-OTHER_SIDE_SHARE = 0.3
-FORGETTING = 1.5
-LONGEST_MEMORY = 8192.0
-LEAST_QUANTA = 3.5
-LEAST_VARIANCE_CHANGE = 0.8
-FAST_MARGIN = 1.0
-MEDIUM_MARGIN = 1.0
-SLOW_MARGIN = 1.0
-MEDIUM4_MARGIN = 1.0
-SLOW4_MARGIN = 1.0
-SLOW16_MARGIN = 1.0
-SLOW64_MARGIN = 1.0
-VARIANCE_MARGIN = 1.0
-RELATION_MARGIN = 1.0
-SWING_SHARE = 0.02
-RANGE_SHARE = 0.02
-BASE_YOUTH = 8.0
-WANDER_MARGIN = 0.5
-REGULAR = 2.5
-IRREGULAR_POWER = 2.0
-RECORD_ROWS = 16000.0
-RECORD_CAP = 1.0
-RECORD_MARGIN = 1.45
-RECORD_FADE = 0.1
-RANGE_MARGIN = 1.0
-CLOSING_RATIO = 0.5
-CLOSING_TAIL = 1.0
+TAIL_SHARE = 0.007
+"""The Pareto line runs through the sizes that this share of rows exceed, and ten times as many."""
+
+HEAVIEST = 3.5
+"""The ratio of those sizes at most. A larger one comes from incidents that went unnoticed."""
+
+BLOCKS = 160.0
+LAW_MARGIN = 1.25
+"""The line is extended as for so many blocks of rows, and an event lies this much further out."""
+
+REGULAR = 2.9
+"""The larger share's size over the median, from which noise is too bursty for the line alone."""
+
+SYMMETRIC = 2.0
+MOST_SKEW = 4.0
+"""Readings that rise more than twice as far as they fall, as bursts do, may rise further still."""
+
+HABIT_SHARE = 0.0007
+"""A size that brief events keep reaching at this rate is a habit."""
+
+RECORD_MARGIN = 1.3
+RESIDUAL_RECORD_MARGIN = 2.0
+"""An event lies this far beyond the record. Residuals need more, since seasons shift."""
+
+LONE_RECORD = 3.0
+"""A record counts for at most this many times the runner-up, so that a glitch sets none."""
+
+RANGE_LAW = 8.0
+"""The readings' own range is bounded by its record, and by this many times the law."""
+
+LAW_YOUTH = 2.5
+RECORD_YOUTH = 3.5
+YOUTH_ROWS = 8.0
+"""Limits widen by these times the root of (these rows + the span) over the rows learned."""
+
+WANDER_MARGIN = 0.75
+"""What a channel that wanders adds to the limits about its slow level."""
+
+OTHER_SIDE_SHARE = 0.35
+"""Each side has this share of the other's limit, so that a floor or ceiling has some slack."""
+
 SHORTEST_MEMORY = 64.0
-LIGHTEST_TAIL = 1.3
-RECORD_YOUTH = 3.0
+LONGEST_MEMORY = 16384.0
+"""Records fade over the longest, and histograms over half the rows learned, within these."""
+
+LEAST_QUANTA = 3.5
+SWING_SHARE = 0.02
+"""No event is smaller than so many counts, or than this share of the channel's usual range."""
+
+LEAST_VARIANCE_CHANGE = 0.8
+"""As a logarithm: roughness must more than double or halve."""
+
+FEWEST_SPANS = 4
+
+_pareto_limit = njit(pareto_limit)
 
 _SMALLEST = 2.0**-24
 _FIRST_CODE = int(np.float32(_SMALLEST).view(np.int32)) >> 22
@@ -63,96 +85,133 @@ _EDGES = ((np.arange(SIZE_BINS + 1, dtype=np.int32) + _FIRST_CODE) << 22).view(n
 
 
 @njit(inline="always")
-def count_size(channel: np.record, test: int, statistic: float) -> None:
-    """Enter one value of a test's statistic."""
-    size = abs(statistic) if test == VARIANCE else abs(statistic) / channel.unit
-    if size >= _SMALLEST:
-        place = min((np.float32(size).view(np.int32) >> 22) - _FIRST_CODE, SIZE_BINS - 1)
-        side = UP if statistic > 0 else DOWN
-        channel.sizes[test, side, place] += 1
-        channel.records[test, side] = max(channel.records[test, side], abs(statistic))
+def limit_for(channel: np.record, test: int, statistic: float) -> float:
+    """A test's limit on the side of this value."""
+    return float(channel.limits[test, UP if statistic > 0 else DOWN])
 
 
 @njit(inline="always")
+def clipped(channel: np.record, test: int, statistic: float, share: float) -> float:
+    """A value held to a share of a test's limit."""
+    limit = share * limit_for(channel, test, statistic)
+    return min(max(statistic, -limit), limit)
+
+
+@njit
+def wander_of(channel: np.record) -> float:
+    """The share of the slow level's squared error that a quicker level avoids."""
+    still = channel.errors[MEDIUM] / channel.errors[SLOW] if channel.errors[SLOW] else 1.0
+    return float(max(1 - still * still, 0.0))
+
+
+@njit(error_model="numpy")
+def skew_of(channel: np.record) -> float:
+    """1 unless the readings rise much further than they fall."""
+    ratio = channel.tails[CENTRE, UP] / (channel.tails[CENTRE, DOWN] + channel.resolution)
+    return float(min(max(ratio / SYMMETRIC, 1.0), MOST_SKEW))
+
+
+@njit(inline="always")
+def count_size(channel: np.record, test: int, statistic: float) -> None:
+    """Enter one value of a test's statistic in its histogram."""
+    size = abs(statistic) if test == VARIANCE else abs(statistic) / channel.unit
+    if size >= _SMALLEST:
+        place = min((np.float32(size).view(np.int32) >> 22) - _FIRST_CODE, SIZE_BINS - 1)
+        channel.sizes[test, UP if statistic > 0 else DOWN, place] += 1
+
+
+@njit(inline="always")
+def enter_record(channel: np.record, test: int, statistic: float) -> None:
+    """Keep a test's two largest sizes on each side."""
+    side, size = UP if statistic > 0 else DOWN, abs(statistic)
+    if size > channel.records[test, side, 1]:
+        largest = channel.records[test, side, 0]
+        channel.records[test, side, 0] = max(size, largest)
+        channel.records[test, side, 1] = min(size, largest)
+
+
+@njit
 def _exceeded_by(sizes: np.ndarray, count: float) -> float:
     """The size that so many entries exceed. Within a bin their number falls off exponentially."""
     above = 0.0
     for place in range(SIZE_BINS - 1, -1, -1):
         through = above + sizes[place]
-        if through >= count:
+        if through >= count and through:
             beyond = max(above, 0.05 * through)
             inside = min(np.log(through / count) / np.log(through / beyond), 1.0)
-            return _EDGES[place] + inside * (_EDGES[place + 1] - _EDGES[place])
+            return float(_EDGES[place] + inside * (_EDGES[place + 1] - _EDGES[place]))
         above = through
     return 0.0
 
 
 @njit(error_model="numpy")
+def _law(channel: np.record, test: int, side: int) -> float:
+    """How far chance takes a test on one side. Infinite for a channel that is mostly constant."""
+    sizes, samples = channel.sizes[test, side], channel.samples[test]
+    unit = 1.0 if test == VARIANCE else channel.unit
+    bulk = unit * _exceeded_by(sizes, max(10 * TAIL_SHARE * samples, 4.0))
+    tail = channel.tails[test, side] = unit * _exceeded_by(sizes, max(TAIL_SHARE * samples, 1.5))
+    if bulk <= (0.0 if test == VARIANCE else channel.resolution):
+        return np.inf
+    twice_as_common = tail * max(bulk / tail, 1 / HEAVIEST) ** np.log10(2)
+    burstiness = max(bulk / (unit * _exceeded_by(sizes, sizes.sum() / 2)) / REGULAR, 1.0)
+    law = LAW_MARGIN * np.sqrt(burstiness) * _pareto_limit(twice_as_common, tail, BLOCKS)
+    habit = unit * _exceeded_by(sizes, max(HABIT_SHARE * samples, 2.0))
+    return float(max(law * (1 + LAW_YOUTH * _youth(channel, test)), 1.1 * habit))
+
+
+@njit(error_model="numpy")
+def _youth(channel: np.record, test: int) -> float:
+    """An accepted change makes a channel young again, for a while."""
+    age = min(channel.learned, 2 * (channel.learned - channel.accepted_at) + 1)
+    return float(np.sqrt((YOUTH_ROWS + SPAN_OF[test]) / age))
+
+
+@njit(error_model="numpy")
 def renew_limits(channel: np.record, margin: float) -> None:
-    """Extrapolate each tail to a size that chance hardly reaches, and let the past fade."""
-    margins = (
-        FAST_MARGIN,
-        MEDIUM_MARGIN,
-        SLOW_MARGIN,
-        MEDIUM4_MARGIN,
-        SLOW4_MARGIN,
-        SLOW16_MARGIN,
-        SLOW64_MARGIN,
-        VARIANCE_MARGIN,
-        RELATION_MARGIN,
-        RANGE_MARGIN,
-    )
-    passed = channel.learned - channel.renewed_at
-    kept = np.exp(-passed / min(max(channel.learned / FORGETTING, SHORTEST_MEMORY), LONGEST_MEMORY))
-    channel.renewed_at = channel.learned
-    still = channel.errors[MEDIUM] / channel.errors[SLOW] if channel.errors[SLOW] else 1.0
-    wander = max(1 - still * still, 0.0)
-    swing = np.sqrt(max(channel.spread_sums[2] - channel.spread_sums[1] ** 2, 0.0))
+    """Set every limit from what was learned so far, and let the past fade."""
+    skew, wander = np.sqrt(skew_of(channel)), wander_of(channel)
+    swing = channel.tails[CENTRE, UP] + channel.tails[CENTRE, DOWN]
     for test in range(TESTS):
-        samples, limits = channel.samples[test], channel.limits[test]
-        if samples < 4 * SPAN_OF[test]:
-            limits[:] = np.inf
-            continue
-        span, unit = SPAN_OF[test], 1.0 if test == VARIANCE else channel.unit
-        youth = np.sqrt((BASE_YOUTH + span) / channel.learned)
-        scale = margin * margins[test]
-        if test == RANGE or (test < RESIDUALS and LEVEL_OF[test] == SLOW):
-            scale *= 1 + WANDER_MARGIN * wander * wander
+        level, span, limits = LEVEL_OF[test], SPAN_OF[test], channel.limits[test]
+        scale = margin * (1 + WANDER_MARGIN * wander**2 if level == SLOW else 1.0)
+        if level >= SLOW and not channel.centred:
+            # What wanders in its first cycle may be on its way to a peak that it has not shown.
+            scale *= 1 + wander
+        beyond = RESIDUAL_RECORD_MARGIN if 0 <= level < CENTRE else RECORD_MARGIN
+        beyond *= 1 + RECORD_YOUTH * _youth(channel, test)
         for side in range(2):
-            sizes = channel.sizes[test, side]
-            middle = unit * _exceeded_by(sizes, 0.5 * sizes.sum())
-            bulk = unit * _exceeded_by(sizes, max(BULK_SHARE * samples, 4.0))
-            tail = unit * _exceeded_by(sizes, max(TAIL_SHARE * samples, 0.7))
-            habit = unit * _exceeded_by(sizes, max(HABIT_SHARE * samples, HABIT_COUNT))
-            record = max(channel.records[test, side], tail)
-            limit = RECORD_MARGIN * (1 + RECORD_YOUTH * youth) * record
-            if bulk > channel.resolution or test == VARIANCE:
-                heaviness = max(tail / max(bulk, 1e-150), LIGHTEST_TAIL) ** TAIL_POWER
-                irregular = max(bulk / max(middle, 1e-150) / REGULAR, 1.0) ** IRREGULAR_POWER
-                law = max(
-                    MARGIN * (1 + YOUTH * youth) * tail * heaviness * irregular,
-                    HABIT_MARGIN * habit,
-                )
-                limit = min(limit, law)
-                record = min(record, RECORD_CAP * law)
-            fade = np.exp(-passed / RECORD_ROWS) * kept**RECORD_FADE
-            channel.records[test, side] = tail + (record - tail) * fade
-            limits[side] = scale * limit
-            channel.closing[test, side] = CLOSING_TAIL * tail
-            for place in range(SIZE_BINS):
-                sizes[place] = sizes[place] * kept if sizes[place] > 1e-6 else 0.0
-        channel.samples[test] *= kept
-        least = max(LEAST_QUANTA * channel.quantum / SPAN_OF[test] ** 0.75, channel.resolution)
-        least = max(
-            least,
-            SWING_SHARE * swing,
-            RANGE_SHARE * min(channel.limits[RANGE].min(), 1e100 * (channel.samples[RANGE] > 5)),
-        )
-        least = margin * (LEAST_VARIANCE_CHANGE if test == VARIANCE else least)
+            law = _law(channel, test, side)
+            law *= RANGE_LAW if level == CENTRE else skew if side == UP else 1.0
+            records = channel.records[test, side]
+            record = max(min(records[0], LONE_RECORD * records[1]), channel.tails[test, side])
+            limits[side] = scale * min(beyond * record, law)
+            records[0], records[1] = min(records[0], law), min(records[1], law)
+        least = max(LEAST_QUANTA * channel.quantum / span**0.75, channel.resolution)
+        least = max(least, ALARM * channel.errors[MEDIUM] / np.sqrt(span) * (span > 1))
+        least = LEAST_VARIANCE_CHANGE if test == VARIANCE else max(least, SWING_SHARE * swing)
+        least = margin * least if channel.learned >= FEWEST_SPANS * span else np.inf
         up, down = limits[UP], limits[DOWN]
         limits[UP] = max(up, OTHER_SIDE_SHARE * down, least)
         limits[DOWN] = max(down, OTHER_SIDE_SHARE * up, least)
+    _fade(channel)
+
+
+@njit(error_model="numpy")
+def _fade(channel: np.record) -> None:
+    """Residuals fade faster while a season is new, since it explains what they held."""
+    passed, channel.renewed_at = channel.learned - channel.renewed_at, channel.learned
+    kept = np.exp(-passed / min(max(channel.learned / 2, SHORTEST_MEMORY), LONGEST_MEMORY))
+    fade = np.exp(-passed / LONGEST_MEMORY)
+    outdated = np.exp(-passed * min(newly_explained(channel), 1 / SHORTEST_MEMORY))
+    for test in range(TESTS):
+        stays = outdated if 0 <= LEVEL_OF[test] < CENTRE else 1.0
+        channel.samples[test] *= kept * stays
         for side in range(2):
-            channel.closing[test, side] = min(
-                max(channel.closing[test, side], CLOSING_RATIO * limits[side]), limits[side]
-            )
+            tail, records = channel.tails[test, side], channel.records[test, side]
+            for rank in range(2):
+                records[rank] = min(records[rank], tail + (records[rank] - tail) * fade * stays)
+            sizes, share = channel.sizes[test, side], np.float32(kept * stays)
+            for place in range(SIZE_BINS):
+                # Numbers near the smallest float are slow to multiply.
+                sizes[place] = sizes[place] * share if sizes[place] > 1e-6 else 0.0

@@ -12,28 +12,35 @@ from numpy.typing import NDArray
 
 from oddspan.core.component import DamagedStateError, State
 from oddspan.core.types import Bools, Floats, Ints
+from oddspan.detectors.auto.robust import quantiles
 from oddspan.detectors.evidence import Band, Evidence, Scorer
-from oddspan.detectors.live.kernel import advance, start
+from oddspan.detectors.live.history import TOLERATED_SHARE, tolerated_range
+from oddspan.detectors.live.kernel import advance, restart
 from oddspan.detectors.live.memory import (
     BIN,
+    CENTRE,
     CHANNEL,
     FIRST_BIN,
     FOUND,
+    PAIR,
+    RECENT_ROWS,
     RELATION,
     SERIES,
     STUCK,
     VARIANCE,
 )
 from oddspan.detectors.live.records import blanked, copy_series, records_state, restored_records
-from oddspan.detectors.live.survey import find_period, is_counter
-
-TQ, TW = 0.1, 3.0
+from oddspan.detectors.live.relations import FIRST_FIT_ROWS, MOST_RELATED, fitted_weights
+from oddspan.detectors.live.survey import surveyed
 
 _SCORERS: dict[int, Scorer] = {VARIANCE: "variance", RELATION: "relation", STUCK: "stuck"}
-_SOURCE = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_SOURCE = zlib.crc32(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].glob("[al]*/*.py"))))
+)
 """Numba's cache watches only a kernel's own file and types, so a type is named after the rest."""
 
-_LAYOUTS = {"series": SERIES, "channels": CHANNEL, "profiles": BIN}
+_LAYOUTS = {"series": SERIES, "channels": CHANNEL, "profiles": BIN, "pairs": PAIR}
+_KEPT_ON_RESTART = ("recent", "readings", "surveyed_at", "tolerates", "tolerated", "is_distance")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +71,19 @@ class Verdicts(Evidence):
 
 
 class Trackers:
-    """Series are numbered by the caller. ``settings`` are the fields of the kernel's record."""
+    """Series are numbered by the caller. ``settings`` become the fields of the kernel's record.
 
-    def __init__(self, channels: int, **settings: float) -> None:
+    Where channels may be related, their distance from those relations is one more channel.
+    """
+
+    def __init__(self, width: int, **settings: float) -> None:
         layout = [(name, "f8") for name in (*settings, f"source_{_SOURCE}")]
         self._settings = np.array([(*settings.values(), 0)], layout)
+        self._width, related = width, width if 1 < width <= MOST_RELATED else 0
         self.series = np.zeros(0, SERIES)
-        self.channels = np.zeros((0, channels), CHANNEL)
-        self.profiles = np.zeros((0, channels, FIRST_BIN[-1]), BIN)
+        self.channels = np.zeros((0, width + bool(related)), CHANNEL)
+        self.profiles = np.zeros((*self.channels.shape, FIRST_BIN[-1]), BIN)
+        self.pairs = np.zeros((0, related, related), PAIR)
 
     def start(self, numbers: Ints, learned: "Trackers | None" = None) -> None:
         """Start series under these numbers: blank, or from the first series of ``learned``."""
@@ -79,87 +91,82 @@ class Trackers:
             setattr(self, name, blanked(getattr(self, name), numbers))
             if learned is not None:
                 copy_series(getattr(learned, name), getattr(self, name), numbers)
+        self.channels["is_distance"][numbers, self._width :] = True
 
     def train(self, segments: Sequence[Floats], seconds: Sequence[Floats]) -> None:
         """Let the first series learn from mostly normal rows: all but those far from the rest."""
         channels = self.channels[0]
         for column, values in enumerate(np.concatenate(segments).T):
-            if len(values := values[~np.isnan(values)]):
-                low, high = np.quantile(values, [TQ, 1 - TQ])
-                channels["tolerated"][column] = high + TW * (high - low), low - TW * (high - low)
-                channels["tolerates"][column] = True
+            low, high = quantiles(values, [TOLERATED_SHARE, 1 - TOLERATED_SHARE])
+            channels["tolerated"][column] = tolerated_range(low, high)
+            channels["tolerates"][column] = True
         for values, times in zip(segments, seconds, strict=True):
-            self.follow(
-                np.zeros(len(values), np.int64), np.ones(len(values), np.int64), times, values
-            )
+            numbers = np.zeros(len(values), np.int64)
+            self.follow(numbers, numbers + 1, times, values)
             self.series["is_broken"] = True
-        self.start_short_channels()
+        for column in np.flatnonzero(~channels["started"][: self._width]):
+            self._survey(0, int(column))
         channels["tolerates"] = channels["event_rows"] = channels["event_steps"] = 0
-
-    def start_short_channels(self) -> None:
-        """End the first series' warm-up, in each channel that has a reading to learn from."""
-        for column in np.flatnonzero(~self.channels["started"][0]):
-            if self.channels["readings"][0, column] > 1:
-                self._survey(0, int(column))
 
     def follow(self, numbers: Ints, advances: Ints, seconds: Floats, values: Floats) -> Verdicts:
         """Judge rows in order of arrival, and learn from them. One that advances 0 is not used."""
         # Copies give the kernel one type for each array, whatever its layout and flags.
-        rows = (
-            np.array(numbers),
-            np.array(advances),
-            np.array(seconds),
-            np.array(values, order="C"),
-        )
+        rows = [np.array(part, order="C") for part in (numbers, advances, seconds, values)]
         scores, tests = np.empty(values.shape), np.empty(values.shape, np.int8)
         bands, accepted = np.empty((3, *values.shape)), np.zeros(len(values), bool)
-        memory, row = (self.series, self.channels, self.profiles, self._settings), 0
+        memory, row = (self.series, self.channels, self.profiles, self.pairs, self._settings), 0
         while row < len(values):
             row, is_due = advance(*memory, *rows, scores, tests, bands, accepted, row)
-            for column in np.flatnonzero(self.channels["due"][numbers[row - 1]]) if is_due else ():
-                self._survey(numbers[row - 1], column)
+            if is_due:
+                number = int(numbers[row - 1])
+                for column in np.flatnonzero(self.channels[number]["due"]).tolist():
+                    self._survey(number, column)
         return Verdicts(scores, tests, Band(*bands), accepted)
 
     def state(self) -> State:
-        return {name: records_state(getattr(self, name)) for name in _LAYOUTS}
+        saved = {name: records_state(getattr(self, name)) for name in _LAYOUTS}
+        return saved | {"width": self._width}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        width = self.channels.shape[1]
+        # The kernel checks no index, so every shape and index is checked here.
         for name, layout in _LAYOUTS.items():
+            shape = (state["series"]["shape"][0], *getattr(self, name).shape[1:])
+            if tuple(state[name]["shape"]) != shape:
+                raise DamagedStateError(f"its {name} do not match its channels")
             setattr(self, name, restored_records(state[name], layout))
-        channels, shape = self.channels, (len(self.series), width)
-        # The kernel checks no index.
-        if not (
-            channels.shape == shape
-            and self.profiles.shape == (*shape, FIRST_BIN[-1])
-            and np.all((channels["bins"] >= 0) & (channels["bins"] <= np.diff(FIRST_BIN)))
-            and np.all((channels["bin"] >= -1) & (channels["bin"] < FIRST_BIN[-1]))
+        channels = self.channels
+        for indexes, stop in (
+            (channels["bins"], np.diff(FIRST_BIN) + 1),
+            (channels["bin"] + 1, FIRST_BIN[-1] + 1),
+            (channels["narrowest"], CENTRE),
+            (self.series["blamed"], self._width),
         ):
-            raise DamagedStateError("its seasons do not fit their arrays")
+            if not np.all((indexes >= 0) & (indexes < stop)):
+                raise DamagedStateError("its detector points outside its own arrays")
 
     def _survey(self, number: int, column: int) -> None:
-        """Look for a counter and a period in the recent rows, and start afresh if they are new."""
+        """Do what only many rows together allow, and start a channel afresh if that changes it."""
         series, channel = self.series[number], self.channels[number, column]
         values = np.roll(channel["recent"], -series["rows"])[-series["rows"] :]
-        channel["due"], channel["searched_at"], channel["falls"] = False, channel["readings"], 0
-        counts = is_counter(values)
-        if channel["started"] and channel["readings"] > 2 * len(values):
-            period = channel["periods"][FOUND] * (counts == channel["is_counter"])
+        channel["due"], channel["falls"] = False, 0
+        found = before = bool(channel["is_counter"]), float(channel["periods"][FOUND])
+        if channel["is_distance"]:
+            pairs = self.pairs[number]
+            pairs["weight"] = fitted_weights(pairs["product"])
+            series["related_at"] = series["related_rows"]
+            is_ready = channel["readings"] >= FIRST_FIT_ROWS
         else:
+            is_ready = np.count_nonzero(~np.isnan(values)) > 1
             step = series["step"] if series["clocked"] else None
-            period = (
-                find_period(np.diff(values).clip(0) if counts else values, step) * series["step"]
-            )
-        if channel["started"] and (counts, period) == (
-            channel["is_counter"],
-            channel["periods"][FOUND],
-        ):
-            return
-        kept = ("recent", "readings", "searched_at", "tolerated", "tolerates")
-        kept = {name: np.copy(channel[name]) for name in kept}
-        for records in (self.channels[number, column : column + 1], self.profiles[number, column]):
-            records.view(np.uint8)[:] = 0
-        for name, field in kept.items():
-            channel[name] = field
-        channel["is_counter"], channel["periods"][FOUND] = counts, period
-        start(self.series, self.channels, self.profiles, self._settings, number, column)
+            found = surveyed(values, step)
+            if channel["surveyed_at"] >= RECENT_ROWS and found[0] == before[0]:
+                found = before
+        channel["surveyed_at"] = channel["readings"]
+        if is_ready and (found != before or not channel["started"]):
+            kept = {name: np.copy(channel[name]) for name in _KEPT_ON_RESTART}
+            self.channels[number, column : column + 1].view(np.uint8)[:] = 0
+            self.profiles[number, column].view(np.uint8)[:] = 0
+            for name, field in kept.items():
+                channel[name] = field
+            channel["is_counter"], channel["periods"][FOUND] = found
+            restart(self.series, self.channels, self.profiles, self._settings, number, column)

@@ -1,0 +1,111 @@
+"""How well ``auto_causal`` does, on the series it was tuned on and on every third, set aside.
+
+    python benchmarks/stream_quality.py real     the datasets in ODDSPAN_DATA, and its folder field/
+    python benchmarks/stream_quality.py clean    false alarms on made-up series with no fault
+
+``field/`` holds a Parquet file for each series, with ``time``, the values and ``is_anomaly``.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+import oddspan
+from oddspan import datasets
+from oddspan.metrics.case import Case
+from oddspan.metrics.tally import pool, read_metric, tally
+from oddspan.pipeline.model import Model
+
+FIELD = ["aiops", "wsd", "ms_cloud"]
+NAB = ["artificialWithAnomaly", "realAWSCloudwatch", "realAdExchange", "realTraffic", "realTweets"]
+ORION = ["MSL", "SMAP", *NAB]
+WEEKS, LEARNING_WEEKS, SEEDS = 28, 2, range(1000, 1004)
+
+
+def cases(dataset):
+    if dataset in FIELD:
+        for path in sorted(Path(os.environ["ODDSPAN_DATA"], "field", dataset).glob("*.parquet")):
+            frame = pd.read_parquet(path)
+            labels = frame.pop("is_anomaly").to_numpy(np.int64)
+            flags = oddspan.detect(frame, detector="auto_causal", explainer=None).flags
+            read = frame.select_dtypes("number").notna().any(axis=1).to_numpy()
+            yield Case(labels[read], flags[read])
+        return
+    for source in datasets.find(dataset).sources():
+        signal = source.load()
+        model = Model("auto_causal", explainer=None).fit(signal.train, signal.test)
+        yield Case(signal.truth, model.detect(signal.test).flags, None, signal.test.times)
+
+
+def summary(rows):
+    sums = {name: pool(part["sums"]) for name, part in rows.groupby("dataset")}
+    flagged = rows.groupby("dataset")["flagged"].mean()
+    incident = {name: read_metric("incident_f1", sums[name]) for name in FIELD}
+    overlap = {name: read_metric("overlap_f1", sums[name]) for name in ORION}
+    return {
+        **incident,
+        "mean incident F1": np.mean(list(incident.values())),
+        "most normal rows flagged there": flagged[FIELD].max(),
+        **overlap,
+        "mean overlap F1": np.mean(list(overlap.values())),
+        "most normal rows flagged here": flagged[ORION].max(),
+        "NAB score": read_metric("nab_score", pool(sums[name] for name in NAB)),
+        "features8 AD3 F1": read_metric("ad3_f1", sums["features8"]),
+        "series": len(rows),
+    }
+
+
+def real():
+    rows = []
+    for dataset in [*FIELD, *ORION, "features8"]:
+        for place, case in enumerate(cases(dataset)):
+            sums = tally(case, ["point", "incident", "overlap", "nab", "ad3"])
+            rows.append((dataset, place % 3 == 2, sums, read_metric("normal_flagged", sums)))
+    table = pd.DataFrame(rows, columns=["dataset", "aside", "sums", "flagged"])
+    parts = {"tuning": table[~table["aside"]], "set aside": table[table["aside"]], "all": table}
+    print(pd.DataFrame({name: summary(part) for name, part in parts.items()}).round(3))
+
+
+def clean_series(times, rng):
+    rows, hours = len(times), (times.hour + times.minute / 60).to_numpy()
+    day, is_weekday = np.sin((hours - 8) * np.pi / 12), times.day_of_week < 5
+    noise = rng.normal(size=rows)
+    return {
+        "daily": 50 + 20 * day + noise,
+        "weekly": (100 + 50 * day) * np.where(is_weekday, 1, 0.5) * (1 + 0.03 * noise),
+        "office hours": np.where(is_weekday & (hours >= 9) & (hours < 17), 80, 20) + 2 * noise,
+        "nightly job": 10 + 30 * ((hours >= 2) & (hours < 3)) + noise,
+        "growing": (100 + 40 * day) * np.exp(np.arange(rows) / rows) * (1 + 0.02 * noise),
+        "correlated": 50 + 10 * day + lfilter([1], [1, -0.9], noise),
+        "lognormal": np.exp(3 + 0.6 * noise),
+        "exponential": rng.exponential(size=rows),
+        "daily counts": rng.poisson(20 + 15 * day),
+        "overdispersed counts": rng.negative_binomial(2, 0.2, rows),
+        "rare counts": rng.poisson(0.05, rows),
+    }
+
+
+def clean():
+    counts = []
+    for step in ("1min", "5min", "1h"):
+        for seed in SEEDS:
+            rng = np.random.default_rng(seed)
+            start = pd.Timestamp("2026-01-05") + pd.Timedelta(hours=int(rng.integers(7 * 24)))
+            times = pd.date_range(start, start + pd.Timedelta(weeks=WEEKS), freq=step)
+            for kind, values in clean_series(times, rng).items():
+                events = oddspan.stream(explainer=None).update(pd.Series(values, times)).events
+                late = events["start"] > start + pd.Timedelta(weeks=LEARNING_WEEKS)
+                counts.append((kind, step, 8 * late.sum() / (WEEKS - LEARNING_WEEKS)))
+    table = pd.DataFrame(counts, columns=["kind", "step", "alarms"])
+    print(f"False alarms in 8 weeks, after the first {LEARNING_WEEKS}")
+    print(table.pivot_table("alarms", "kind", "step", margins=True, sort=False).round(2))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["real", "clean"])
+    {"real": real, "clean": clean}[parser.parse_args().part]()
