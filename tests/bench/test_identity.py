@@ -85,7 +85,7 @@ def test_a_change_in_oddspan_reruns_only_what_can_reach_it(tmp_path, data):
     # Digits say what changes: zscore's fit and its result, then pca's.
     edits = {
         ("pipeline/model.py", "# A comment."): "0000",
-        ("cli/bench.py", "X = 1"): "0000",
+        ("cli/commands/bench.py", "X = 1"): "0000",
         ("detectors/classical/arima.py", "X = 1"): "0000",
         ("detectors/classical/pca.py", "X = 1"): "0011",
         ("metrics/areas.py", "X = 1"): "0101",

@@ -89,7 +89,7 @@ def test_lines_that_could_not_be_printed_are_printed_after_a_restart(watch, tmp_
         raise OSError
 
     with monkeypatch.context() as patch:
-        patch.setattr("oddspan.cli.watch._show", full_disk)
+        patch.setattr("oddspan.cli.commands.watch._show", full_disk)
         assert watch(LINES, "--state", tmp_path / "state").status == 2
     outputs = [changes(watch(LINES, "--state", tmp_path / "state").out) for _ in range(2)]
     assert outputs == [[OPENED, CLOSED], []]

@@ -6,19 +6,19 @@ from typing import Annotated
 
 import typer
 
-from oddspan.cli import data
-from oddspan.cli.bench import bench
-from oddspan.cli.compare import compare
-from oddspan.cli.demo import demo
-from oddspan.cli.detect import detect
-from oddspan.cli.evaluate import evaluate
-from oddspan.cli.explain import explain
-from oddspan.cli.export import export
-from oddspan.cli.fit import fit
-from oddspan.cli.list import list_names
-from oddspan.cli.replay import replay
-from oddspan.cli.report import report
-from oddspan.cli.watch import watch
+from oddspan.cli.commands import data
+from oddspan.cli.commands.bench import bench
+from oddspan.cli.commands.compare import compare
+from oddspan.cli.commands.demo import demo
+from oddspan.cli.commands.detect import detect
+from oddspan.cli.commands.evaluate import evaluate
+from oddspan.cli.commands.explain import explain
+from oddspan.cli.commands.export import export
+from oddspan.cli.commands.fit import fit
+from oddspan.cli.commands.list import list_names
+from oddspan.cli.commands.replay import replay
+from oddspan.cli.commands.report import report
+from oddspan.cli.commands.watch import watch
 from oddspan.core.errors import OddspanError
 from oddspan.core.version import __version__
 
