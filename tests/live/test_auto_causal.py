@@ -222,3 +222,25 @@ def test_the_day_of_the_month_is_that_of_the_calendar():
     days = pd.date_range("1990-01-01", "2099-12-31", freq="13D")
     seconds = days.as_unit("s").asi8.astype(float)
     assert [place_in(MONTH, 31, second) + 1 for second in seconds] == days.day.tolist()
+
+
+def test_incidents_in_training_do_not_become_normal():
+    values = traffic(9)
+    values[np.arange(9 * DAY) % 200 < 12] = 0
+    assert spans(events_of(values, 7 * DAY)) == [(2200, 2211), (2400, 2411)]
+
+
+@pytest.mark.parametrize(("usual", "fault"), [(1, 0), (0, 25)], ids=["status", "errors"])
+def test_a_constant_channel_keeps_alarming(usual, fault):
+    values, starts = np.full(6000, usual), range(600, 6000, 470)
+    for start in starts:
+        values[start : start + 8] = fault
+    assert spans(events_of(values)) == [(start, start + 7) for start in starts]
+
+
+def test_daily_rows_have_a_week_and_a_month():
+    days = timed(np.zeros(800), "1D")["time"].dt
+    values = 1000 - 400 * (days.day_of_week > 4) + 500 * (days.day == 1) + 20 * noise(800)
+    values[500] -= 400
+    starts = oddspan.stream().update(timed(values, "1D")).events["start"]
+    assert starts[starts > "2026-08"].tolist() == [pd.Timestamp("2027-07-15")]

@@ -84,3 +84,10 @@ def test_filters_apply_to_gaps(setting):
     frame, live = gappy((500, 540)), oddspan.stream(**setting)
     changes = [live.update(frame[:500]), live.wait(40 * 300), live.update(frame[500:])]
     assert not any(update.changes for update in changes)
+
+
+def test_a_channel_that_is_gone_for_good_is_accepted():
+    frame = timed({"cpu": noise(1500), "mem": noise(1500, 1)})
+    frame.loc[500:, "mem"] = np.nan
+    events = oddspan.stream().update(frame).events
+    assert (spans(events), events["reason"].tolist()) == ([(500, 811)], ["accepted"])

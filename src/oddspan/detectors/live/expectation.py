@@ -17,6 +17,7 @@ from oddspan.detectors.live.memory import (
 )
 from oddspan.detectors.live.records import Records
 from oddspan.detectors.live.seasons import (
+    MEAN_TO_DEVIATION,
     allowed_shift,
     end_first_cycle,
     first_gain,
@@ -49,7 +50,7 @@ RETURN_ROWS = 16
 def noise_of(channel: np.record) -> float:
     """The standard deviation of the noise, or what stands for it under a heavy tail."""
     limit = max(channel.limits[MEDIUM, UP], channel.limits[MEDIUM, DOWN])
-    return float(max(1.25 * channel.errors[MEDIUM], limit / ALARM))
+    return float(max(MEAN_TO_DEVIATION * channel.errors[MEDIUM], limit / ALARM))
 
 
 @njit

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from oddspan.detectors.auto.calendar import DAY, WEEK, YEAR
-from oddspan.detectors.live.memory import EXCURSIONS, FIRST_BIN, FOUND, LONG, SHORT
+from oddspan.detectors.live.memory import EXCURSIONS, FIRST_BIN, FOUND, LONG, SHORT, SLOW
 from oddspan.detectors.live.records import Records
 
 MONTH = 31 * DAY
@@ -36,6 +36,9 @@ JITTER_SECONDS = 1800.0
 
 FINE_BINS = 48
 """In a profile with this many bins, a job may run a bin early or late."""
+
+MEAN_TO_DEVIATION = 1.25
+"""The standard deviation of normal errors, over their mean size."""
 
 _TOTAL, _ROWS, _FLAGGED = range(3)
 
@@ -89,17 +92,24 @@ def seasonal_part(channel: np.record, profiles: Records, time: float, noise: flo
                 channel.coarse = _short_season_over(channel, profiles, place)
         entry = profiles[channel.bin[season]]
         simpler = 0.0
-        if season == LONG:
+        if _replaces_short(channel, season):
             simpler = channel.parts[SHORT] if np.isnan(channel.coarse) else channel.coarse
         offer = entry.mean - simpler if (entry.visits or entry.mean) and channel.centred else 0.0
         agreement, total = channel.gain_sums[season, 0], channel.gain_sums[season, 1]
         gain = min(max(agreement / total, 0.0), 1.0) if total > 0 else 0.0
         if entry.visits > 1 and offer:
-            error = noise if entry.streak else max(noise, abs(entry.last - entry.mean))
+            error = max(noise, MEAN_TO_DEVIATION * channel.errors[SLOW])
+            error = error if entry.streak else max(error, abs(entry.last - entry.mean))
             doubt = (CLEAR_DEVIATIONS * error / offer) ** 2 / min(entry.visits, PROFILE_CYCLES)
             gain += (1 - gain) / (1 + doubt * doubt)
         channel.offers[season], channel.parts[season] = offer, gain * offer
     return float(channel.parts[FOUND] + channel.parts[SHORT] + channel.parts[LONG])
+
+
+@njit(inline="always")
+def _replaces_short(channel: np.record, season: int) -> bool:
+    """A week holds whole days, so it stands in for them. The day of the month adds to the week."""
+    return bool(season == LONG and channel.periods[LONG] == WEEK)
 
 
 @njit
@@ -155,12 +165,14 @@ def learn_seasons(
         if not channel.bins[season]:
             continue
         own = deviation - (calendar if season == FOUND else channel.parts[FOUND])
+        if season == LONG and not _replaces_short(channel, season):
+            own -= channel.parts[SHORT]
         channel.bin_sums[season, _TOTAL] += min(max(own, -1e37), 1e37)
         channel.bin_sums[season, _ROWS] += 1
         channel.bin_sums[season, _FLAGGED] += flagged
         offer = channel.offers[season]
         if offer and not flagged:
-            needed = own - (channel.parts[SHORT] if season == LONG else 0.0)
+            needed = own - (channel.parts[SHORT] if _replaces_short(channel, season) else 0.0)
             reach = CLEAR_DEVIATIONS * noise + abs(offer)
             needed = min(max(needed, offer - reach), offer + reach)
             kept = 1 - 1 / (GAIN_CYCLES * max(channel.level_rows, channel.bins[season] / 2))
@@ -189,7 +201,7 @@ def _commit(channel: np.record, profiles: Records, season: int, noise: float) ->
         entry.streak = entry.streak + 1 if entry.streak > 0 and is_as_last else 1
         entry.last = seen
         if entry.streak >= (LONG_STREAK if season == LONG else SHORT_STREAK):
-            unvisited = channel.parts[SHORT] if season == LONG else entry.mean
+            unvisited = channel.parts[SHORT] if _replaces_short(channel, season) else entry.mean
             entry.last = entry.mean if entry.visits else unvisited
             entry.mean, entry.visits, entry.streak = seen, 2, -TRIAL_CYCLES
 
@@ -208,6 +220,10 @@ def end_first_cycle(channel: np.record, profiles: Records, season: int) -> float
         if profiles[place].visits:
             total, count = total + profiles[place].mean, count + 1
     mean = total / max(count, 1.0)
+    if channel.periods[LONG] == MONTH:
+        # Those days' deviations were mostly the week's, which was not known yet.
+        for place in range(FIRST_BIN[LONG], FIRST_BIN[LONG] + channel.bins[LONG]):
+            profiles[place].mean = profiles[place].visits = profiles[place].streak = 0
     for place in range(len(profiles)):
         if profiles[place].visits or profiles[place].streak:
             profiles[place].mean -= mean * (profiles[place].visits > 0)
@@ -232,6 +248,8 @@ def first_gain(channel: np.record, profiles: Records, season: int) -> float:
         mean = np.float64(profiles[first + place].mean)
         products += mean * profiles[first + (place + 1) % bins].mean
         squares += mean * mean
+    # A cycle that does not end where it began is that much of a trend.
+    products -= bins * np.float64(profiles[first].mean - profiles[first + bins - 1].mean) ** 2 / 12
     channel.gain_sums[season, 0] = FIRST_GAIN_SHARE * max(products, 0.0)
     channel.gain_sums[season, 1] = FIRST_GAIN_SHARE * squares
     return max(products, 0.0) / squares if squares else 0.0

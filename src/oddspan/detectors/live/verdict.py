@@ -45,8 +45,11 @@ RECOVERY_EVIDENCE = 8.0
 """The log-likelihood ratio for recovery that closes an event."""
 
 FLAP_ROWS = 16
+"""An event that opens this soon after the last is flapping."""
+
 BRIEF_ROWS = 4
-YOUNG_ROWS = 600.0
+YOUNG_ROWS = 600
+"""An event of the first length may be a burst, and any channel may be bursty until the second."""
 
 RANGE_SUPPORT = 3.0
 """A value beyond the range so far needs a residual of its limit over this, or it was expected."""
@@ -65,6 +68,7 @@ PEAK_CAP = 10.0
 """In a noisy channel a peak counts as at most this many limits, so that glitches are no habit."""
 
 LONGEST_RENEWAL = 128
+"""Limits are renewed as the rows learned grow by an eighth, and at least this often."""
 
 
 @njit(error_model="numpy")
@@ -185,22 +189,26 @@ def _stays_open(channel: np.record, is_gross: bool, is_loud: bool) -> bool:
 
 @njit(error_model="numpy")
 def _close(channel: np.record) -> None:
-    """An event's peak may be a record. A brief rise also counts, once, in the tail of a channel
-    that is bursty or may turn out to be. So does any brief change of a constant one."""
-    rows = channel.event_rows
+    """Learn an event's peaks as records, which the tail law keeps from hiding a fault.
+
+    A brief rise also counts, once, in the tail of a channel that is bursty or may turn out to be.
+    A constant channel has no such law, so it learns from brief events alone.
+    """
+    is_brief = channel.event_rows <= BRIEF_ROWS
     may_burst = skew_of(channel) > 1 or channel.learned < YOUNG_ROWS
     for test in range(TESTS):
         for side in range(2):
             peak = channel.peaks[test, side]
-            if rows <= BRIEF_ROWS and not channel.is_excused:
-                if channel.tails[test, side] <= channel.resolution:
-                    count_size(channel, test, peak)
-                elif may_burst and side == UP:
-                    count_size(channel, test, clipped(channel, test, peak, PEAK_CAP))
-            enter_record(channel, test, peak)
+            is_noisy = channel.tails[test, side] > channel.resolution
+            if is_brief and not channel.is_excused and not is_noisy:
+                count_size(channel, test, peak)
+            elif is_brief and not channel.is_excused and may_burst and side == UP:
+                count_size(channel, test, clipped(channel, test, peak, PEAK_CAP))
+            if is_noisy or is_brief or LEVEL_OF[test] == CENTRE:
+                enter_record(channel, test, peak)
         if test >= LEVELS:
             channel.statistics[test] = 0.0
-    if rows <= BRIEF_ROWS:
+    if is_brief and channel.event_mean > 0:
         channel.quantum = channel.least_step
     channel.roughness[0] = channel.roughness[1]
     channel.event_rows, channel.closed_at = 0, channel.readings

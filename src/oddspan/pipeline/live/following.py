@@ -70,10 +70,11 @@ class Following:
         scores, flags, verdicts = self.judges.judge(rows)
         flags &= ~ignored
 
-        changes = self.silence.take(rows, ~np.isnan(readings) | ignored[:, None])
+        patience = self.patience()
+        changes = self.silence.take(rows, ~np.isnan(readings) | ignored[:, None], patience)
         changes += self.alarms.take(rows, used & ~ignored, scores, flags, verdicts)
         if len(self.roster.numbers) > 1:
-            changes += self._drop_departed(ticks)
+            changes += self._drop_departed(ticks, patience)
         found = tuple(change for _, change in sorted(changes, key=lambda change: change[0]))
         self._keep_latest(numbers, used, readings, scores, flags, verdicts)
         band = verdicts and verdicts.expectation
@@ -93,7 +94,7 @@ class Following:
         return [self.roster.names[number] for number in each.tolist()], table
 
     def patience(self) -> Floats:
-        """The ticks for which each series may be silent while others go on, until it is dropped."""
+        """The ticks for which each series, or a channel of it, may be silent while others go on."""
         detector = self.model.parts.detector
         timing = detector if isinstance(detector, AutoCausal) else AutoCausal()
         steps, per_second = self.timeline.feed.steps, self.timeline.ticks_per_second
@@ -129,9 +130,9 @@ class Following:
             )
         self._fitted_steps[own[seen >= MEASURED_INTERVALS]] = 0
 
-    def _drop_departed(self, ticks: Ints | Floats) -> list[tuple[int, Change]]:
+    def _drop_departed(self, ticks: Ints | Floats, patience: Floats) -> list[tuple[int, Change]]:
         changes: list[tuple[int, Change]] = []
-        patience, last_ticks = self.patience(), self.silence.last_ticks
+        last_ticks = self.silence.last_ticks
         reached = np.maximum.accumulate(ticks)
         for number in self.silence.departed(patience):
             due = float(last_ticks[number] + patience[number])

@@ -17,7 +17,7 @@ TRUSTED_ROWS = 8
 CLOSED_SLACK = 1.5
 """Closed hours may run this many times as long as they did."""
 
-STOPPED, RETURNED = 0.0, 1.0
+STOPPED, RETURNED, GIVEN_UP = 0.0, 1.0, 2.0
 
 SOURCE = np.dtype(
     [(name, "f8") for name in ("tick", "behind", "idle", "lateness")]
@@ -43,12 +43,13 @@ def note_arrivals(
     seconds: Floats,
     is_read: Bools,
     steps: Floats,
+    patience: Floats,
     per_second: float,
 ) -> Floats:
     """A record for each gap that began or ended in these rows.
 
-    It holds the row, the column, ``STOPPED`` or ``RETURNED``, the first missing tick, and then
-    the limit that was reached or the last missing tick.
+    It holds the row, the column, what happened, the first missing tick, and then the limit that
+    was reached or the last missing tick. A channel is given up after its series' ``patience``.
     """
     found = [(0.0, 0.0, 0.0, 0.0, 0.0)]  # Numba needs a first item to know the type.
     for row in range(len(numbers)):
@@ -65,6 +66,9 @@ def note_arrivals(
         source.steady_rows = 0 if has_jumped else source.steady_rows + 1
         source.tick, source.behind, source.idle = tick, 0.0, 0.0
         source.rows += 1
+        any_read = False
+        for column in range(is_read.shape[1]):
+            any_read |= is_read[row, column]
         for column in range(is_read.shape[1]):
             own = presences[numbers[row], column]
             if source.rows == 1:
@@ -91,6 +95,9 @@ def note_arrivals(
                     last = max(tick - interval, own.begins)
                     found.append((float(row), float(column), RETURNED, own.begins, last))
                 _learn(own, tick, seconds[row] % DAY, step / per_second)
+            elif own.is_missed and any_read and own.absent * step >= patience[numbers[row]]:
+                found.append((float(row), float(column), GIVEN_UP, own.begins, tick))
+                own.is_missed, own.readings = False, 0
     return np.array(found)[1:]
 
 

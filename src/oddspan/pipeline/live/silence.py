@@ -13,6 +13,7 @@ from oddspan.detectors.live.records import blanked, records_state, restored_reco
 from oddspan.events.table import Event, event_id
 from oddspan.explainers.sentences import explain_gap
 from oddspan.pipeline.live.gap_kernel import (
+    GIVEN_UP,
     PRESENCE,
     SOURCE,
     STOPPED,
@@ -69,7 +70,7 @@ class Silence:
         own = self._presences[number]
         own["tick"], own["readings"], own["limit"] = tick, rows, limit_of(0.0, 0.0)
 
-    def take(self, rows: Rows, is_read: Bools) -> list[tuple[int, Change]]:
+    def take(self, rows: Rows, is_read: Bools, patience: Floats) -> list[tuple[int, Change]]:
         """The changes that these rows bring, each with the row at which it fell due."""
         ticks, timeline = rows.ticks.astype(np.float64), self._timeline
         found = note_arrivals(
@@ -81,6 +82,7 @@ class Silence:
             rows.seconds,
             is_read,
             np.ascontiguousarray(timeline.feed.steps),
+            patience,
             float(timeline.ticks_per_second or np.nan),
         )
         if pause := self._pauses["current"]:
@@ -169,11 +171,12 @@ class Silence:
             for first in dict.fromkeys(stops[:, 3].tolist()):
                 key = (number, first)
                 yield from ((row, one) for one in self._announce(key, self._reaches_limit(key)))
-            for _, column, _, first, last in returns.tolist():
+            for _, column, ending, first, last in returns.tolist():
                 absent = self._gaps[number, first]["absent"]
                 absent.remove(int(column))
                 if not absent:
-                    closed = self._close((number, first), last, "recovered")
+                    reason: Reason = "accepted" if ending == GIVEN_UP else "recovered"
+                    closed = self._close((number, first), last, reason)
                     yield from ((row, change) for change in closed)
 
     def _overdue(self) -> list[Change]:
