@@ -134,7 +134,7 @@ def allowed_shift(channel: np.record, profiles: Records, residual: float) -> flo
     A job may run a bin early or late, a bin seen once may hold an incident, and a mean on trial
     may have been chance.
     """
-    best = 0.0
+    best, source = 0.0, SHORT
     for season in range(3):
         bins = channel.bins[season]
         if not (bins and channel.offers[season]):
@@ -151,7 +151,10 @@ def allowed_shift(channel: np.record, profiles: Records, residual: float) -> flo
             elif not side and entry.visits == 1:
                 shift = -channel.parts[season]
             if abs(residual - shift) < abs(residual - best):
-                best = shift
+                best, source = shift, season
+    if source == FOUND:
+        # A cycle that has slipped is nothing for the calendar to learn.
+        channel.parts[FOUND] += best
     return best
 
 
@@ -220,9 +223,9 @@ def end_first_cycle(channel: np.record, profiles: Records, season: int) -> float
         if profiles[place].visits:
             total, count = total + profiles[place].mean, count + 1
     mean = total / max(count, 1.0)
-    if channel.periods[LONG] == MONTH:
-        # Those days' deviations were mostly the week's, which was not known yet.
-        for place in range(FIRST_BIN[LONG], FIRST_BIN[LONG] + channel.bins[LONG]):
+    if season == FOUND or not _replaces_short(channel, LONG):
+        # The seasons that add to this one have so far been given its deviations too.
+        for place in range(FIRST_BIN[season + 1], len(profiles)):
             profiles[place].mean = profiles[place].visits = profiles[place].streak = 0
     for place in range(len(profiles)):
         if profiles[place].visits or profiles[place].streak:

@@ -39,6 +39,9 @@ _SOURCE = zlib.crc32(
 )
 """Numba's cache watches only a kernel's own file and types, so a type is named after the rest."""
 
+FEWEST_READINGS = 8
+"""A channel with fewer recent readings, even after training, goes on warming up."""
+
 _LAYOUTS = {"series": SERIES, "channels": CHANNEL, "profiles": BIN, "pairs": PAIR}
 _KEPT_ON_RESTART = ("recent", "readings", "surveyed_at", "tolerates", "tolerated", "is_distance")
 
@@ -156,7 +159,7 @@ class Trackers:
             series["related_at"] = series["related_rows"]
             is_ready = channel["readings"] >= FIRST_FIT_ROWS
         else:
-            is_ready = np.count_nonzero(~np.isnan(values)) > 1
+            is_ready = np.count_nonzero(~np.isnan(values)) >= FEWEST_READINGS
             step = series["step"] if series["clocked"] else None
             found = surveyed(values, step)
             if channel["surveyed_at"] >= RECENT_ROWS and found[0] == before[0]:

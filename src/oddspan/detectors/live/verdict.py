@@ -100,7 +100,8 @@ def take_value(
     if channel.event_rows:
         _close(channel)
         renew_limits(channel, margin)
-        ratio = min(ratio, CLOSING_RATIO)
+        # The jump back to normal is the event's, and no noise.
+        ratio, change = min(ratio, CLOSING_RATIO), channel.roughness[1]
     channel.ratio = ratio
     channel.learned += 1
     learn_levels(channel, value)
