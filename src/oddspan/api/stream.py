@@ -41,7 +41,7 @@ def stream(
     if train is not None:
         raise InputError("Give a training part or a model, not both.")
     filters = {name: settings.pop(name) for name in Filters.setting_types() if name in settings}
-    source = model if isinstance(model, Model | Stream) else load(model)
+    source: Model | Stream = model if isinstance(model, Model | Stream) else load(model)
     if isinstance(source, Model) and source.name == "auto" and source.reference is not None:
         source, settings = _causal_twin(source, settings), {}
     if settings:
@@ -51,7 +51,7 @@ def stream(
     if columns and columns != source.group:
         saved = f"by {listed(source.group)}" if source.group else "as one series"
         raise InputError(f"This stream was followed {saved}, so it cannot be grouped anew.")
-    live = copy.deepcopy(source) if source is model else source
+    live = copy.deepcopy(source) if isinstance(model, Stream) else source
     live.model.parts.filters = live.model.parts.filters.with_settings(filters)
     live.max_series = live.max_series if max_series is None else limit
     if read != ReadOptions():

@@ -29,7 +29,7 @@ from oddspan.pipeline.model import Model
 __all__ = ["MAX_SERIES", "Stream", "Update"]
 
 MAX_SERIES = 20_000
-"""About 1.4 GB of series with one channel."""
+"""With one channel each, these take about 1.2 GB."""
 
 
 class Stream:
@@ -164,8 +164,8 @@ class Stream:
 
     def _finished(self, update: Update, notes: tuple[str, ...] = ()) -> Update:
         self.changes_seen += len(update.changes)
-        labels = {"channels": self.model.channels, "group_column": self._group_column}
-        return replace(update, notes=notes + update.notes, **labels)
+        channels, column = self.model.channels, self._group_column
+        return replace(update, notes=notes + update.notes, channels=channels, group_column=column)
 
     def _take_alone(self, series: Series) -> Update:
         following, times = self._following, series.times

@@ -15,7 +15,7 @@ from oddspan.detectors.live.memory import (
     SLOW,
     UP,
 )
-from oddspan.detectors.live.records import Records
+from oddspan.detectors.live.records import Record, Records
 from oddspan.detectors.live.seasons import (
     MEAN_TO_DEVIATION,
     allowed_shift,
@@ -47,20 +47,20 @@ RETURN_ROWS = 16
 
 
 @njit
-def noise_of(channel: np.record) -> float:
+def noise_of(channel: Record) -> float:
     """The standard deviation of the noise, or what stands for it under a heavy tail."""
     limit = max(channel.limits[MEDIUM, UP], channel.limits[MEDIUM, DOWN])
-    return float(max(MEAN_TO_DEVIATION * channel.errors[MEDIUM], limit / ALARM))
+    return max(MEAN_TO_DEVIATION * channel.errors[MEDIUM], limit / ALARM)
 
 
 @njit
-def profile_level(channel: np.record) -> float:
+def profile_level(channel: Record) -> float:
     """What profiles are measured from. Until a whole cycle is seen, that is a fixed guess."""
-    return float(channel.levels[SLOW] if channel.centred else channel.first_level)
+    return channel.levels[SLOW] if channel.centred else channel.first_level
 
 
 @njit(error_model="numpy")
-def expect(channel: np.record, profiles: Records, value: float, time: float, steps: float) -> None:
+def expect(channel: Record, profiles: Records, value: float, time: float, steps: float) -> None:
     """Set the band of a reading that comes ``steps`` after the last, and its residuals."""
     levels = channel.levels
     channel.unlearned += steps - 1
@@ -97,7 +97,7 @@ def expect(channel: np.record, profiles: Records, value: float, time: float, ste
 
 
 @njit(error_model="numpy")
-def learn_levels(channel: np.record, value: float) -> None:
+def learn_levels(channel: Record, value: float) -> None:
     """Move the levels, the trend and the spread towards a normal reading."""
     slowly = 1 / min(channel.learned / 2 + 1, 4 * channel.level_rows)
     adjusted, spread, error = value - channel.season, channel.spread, 0.0
@@ -125,33 +125,33 @@ def learn_levels(channel: np.record, value: float) -> None:
 
 
 @njit
-def _level_rows(channel: np.record, level: int) -> float:
+def _level_rows(channel: Record, level: int) -> float:
     return FAST_ROWS if level == FAST else MEDIUM_ROWS if level == MEDIUM else channel.level_rows
 
 
 @njit(error_model="numpy")
-def _growth(channel: np.record, level: int) -> float:
+def _growth(channel: Record, level: int) -> float:
     """How much less certain a level has become since it last learned, in an event or a gap."""
     if not channel.unlearned:
         return 1.0
     rate = WANDER_GROWTH * wander_of(channel) if level == SLOW else 1.0
     rows = min(_level_rows(channel, level), channel.learned)
-    return float(np.sqrt(1 + rate * channel.unlearned / rows))
+    return np.sqrt(1 + rate * channel.unlearned / rows)
 
 
 @njit(error_model="numpy")
-def _spread_at(channel: np.record, calendar: float) -> float:
+def _spread_at(channel: Record, calendar: float) -> float:
     """The error where the seasons stand, over the usual error: a line through past errors."""
     sums = channel.spread_sums
     error, mean, variance = sums[0], sums[1], sums[2] - sums[1] * sums[1]
     if error <= 0 or variance <= 0:
         return 1.0
     slope = (sums[3] - mean * error) / (variance + error * error)
-    return float(max(1 + slope * (calendar - mean) / error, LEAST_SPREAD))
+    return max(1 + slope * (calendar - mean) / error, LEAST_SPREAD)
 
 
 @njit
-def _centre_seasons(channel: np.record, profiles: Records, time: float) -> None:
+def _centre_seasons(channel: Record, profiles: Records, time: float) -> None:
     season = FOUND if channel.bins[FOUND] else SHORT
     if not channel.bins[season]:
         channel.centred = True
@@ -166,7 +166,7 @@ def _centre_seasons(channel: np.record, profiles: Records, time: float) -> None:
 
 
 @njit
-def forget_former(channel: np.record, profiles: Records) -> None:
+def forget_former(channel: Record, profiles: Records) -> None:
     """Give up what an accepted change replaced, so that the profiles learn again."""
     if channel.former_until and not channel.returned_at:
         scale_profiles(profiles, channel.amplitude)
@@ -174,7 +174,7 @@ def forget_former(channel: np.record, profiles: Records) -> None:
 
 
 @njit(error_model="numpy")
-def _weigh_former(channel: np.record, profiles: Records, value: float, season: float) -> None:
+def _weigh_former(channel: Record, profiles: Records, value: float, season: float) -> None:
     """A jump back to what was normal before an accepted change is a recovery, and no event.
 
     For a few rows it can be undone in the same way.

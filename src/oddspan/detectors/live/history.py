@@ -7,7 +7,7 @@ from oddspan.core.types import Floats, Ints
 from oddspan.detectors.auto.calendar import DAY, WEEK
 from oddspan.detectors.live.expectation import forget_former, noise_of
 from oddspan.detectors.live.memory import CENTRE, DOWN, FOUND, LONG, RECENT_ROWS, SLOW, UP
-from oddspan.detectors.live.records import Records
+from oddspan.detectors.live.records import Record, Records
 from oddspan.detectors.live.seasons import (
     choose_seasons,
     place_in,
@@ -37,7 +37,7 @@ FEWEST_ROWS = 16
 @njit
 def quantile(values: Floats, share: float) -> float:
     """The value at a share of the sorted values."""
-    return float(np.sort(values)[round(share * (len(values) - 1))])
+    return np.sort(values)[round(share * (len(values) - 1))]
 
 
 @njit
@@ -47,9 +47,7 @@ def tolerated_range(low: float, high: float) -> tuple[float, float]:
 
 
 @njit(error_model="numpy")
-def take_row(
-    series: np.record, channel: np.record, profiles: Records, row: int, margin: float
-) -> None:
+def take_row(series: Record, channel: Record, profiles: Records, row: int, margin: float) -> None:
     """Judge one of the recent readings: of a counter, its rise over a step."""
     time, reading = series.times[row % RECENT_ROWS], channel.recent[row % RECENT_ROWS]
     elapsed, last = np.rint((time - channel.last_time) / series.step), channel.last_reading
@@ -78,7 +76,7 @@ def take_row(
 
 
 @njit(error_model="numpy")
-def start(series: np.record, channel: np.record, profiles: Records, margin: float) -> None:
+def start(series: Record, channel: Record, profiles: Records, margin: float) -> None:
     """Learn a blank channel from its recent rows."""
     rows, values = _latest(series, channel, min(series.rows, RECENT_ROWS), series.rows)
     choose_seasons(channel, series.step, series.clocked and not channel.is_distance)
@@ -93,7 +91,7 @@ def start(series: np.record, channel: np.record, profiles: Records, margin: floa
 
 
 @njit(error_model="numpy")
-def accept(series: np.record, channel: np.record, profiles: Records, margin: float) -> None:
+def accept(series: Record, channel: Record, profiles: Records, margin: float) -> None:
     """Make the open event the new normal: its level, its share of the seasons, and its noise."""
     count = min(int(channel.event_steps * 3 / 4) + 1, RECENT_ROWS, series.rows)
     rows, values = _latest(series, channel, count, series.rows)
@@ -126,7 +124,7 @@ def accept(series: np.record, channel: np.record, profiles: Records, margin: flo
 
 
 @njit
-def _count_repeats(channel: np.record, reading: float, last: float) -> None:
+def _count_repeats(channel: Record, reading: float, last: float) -> None:
     if reading == last:
         channel.repeats += 1
         return
@@ -139,9 +137,7 @@ def _count_repeats(channel: np.record, reading: float, last: float) -> None:
 
 
 @njit(error_model="numpy")
-def _find_phase(
-    series: np.record, channel: np.record, profiles: Records, row: int, value: float
-) -> None:
+def _find_phase(series: Record, channel: Record, profiles: Records, row: int, value: float) -> None:
     """After a break, judge by the channel's whole range until a cycle shows where it stands."""
     bins, period, centre = channel.bins[FOUND], channel.periods[FOUND], channel.levels[CENTRE]
     up, down = channel.limits[CENTRE, UP], channel.limits[CENTRE, DOWN]
@@ -167,7 +163,7 @@ def _find_phase(
 
 
 @njit
-def _latest(series: np.record, channel: np.record, rows: int, stop: int) -> tuple[Ints, Floats]:
+def _latest(series: Record, channel: Record, rows: int, stop: int) -> tuple[Ints, Floats]:
     """The rows with a reading among so many before ``stop``, and the value modelled of each."""
     numbers, values = np.empty(rows, np.int64), np.empty(rows)
     count, last = 0, np.nan
@@ -183,8 +179,8 @@ def _latest(series: np.record, channel: np.record, rows: int, stop: int) -> tupl
 
 @njit(error_model="numpy")
 def _replay(
-    series: np.record,
-    channel: np.record,
+    series: Record,
+    channel: Record,
     profiles: Records,
     rows: Ints,
     values: Floats,

@@ -9,7 +9,7 @@ from oddspan.core.types import Bools, Floats, Ints
 from oddspan.detectors.auto.calendar import DAY
 from oddspan.detectors.live.history import FEWEST_ROWS, accept, quantile, start, take_row
 from oddspan.detectors.live.memory import FOUND, RECENT_ROWS, RELATION, SLOW
-from oddspan.detectors.live.records import Records
+from oddspan.detectors.live.records import Record, Records
 from oddspan.detectors.live.relations import distance, learn_products
 from oddspan.detectors.live.seasons import choose_seasons
 from oddspan.prepare.feed import LONGEST_GAP
@@ -88,7 +88,7 @@ def restart(
 
 @njit(inline="always")
 def _follow(
-    series: np.record, channel: np.record, profiles: Records, settings: np.record, reading: float
+    series: Record, channel: Record, profiles: Records, settings: Record, reading: float
 ) -> bool:
     """Take the newest reading. Returns whether a lasting change became the new normal."""
     place = (series.rows - 1) % RECENT_ROWS
@@ -118,26 +118,26 @@ def _follow(
 
 
 @njit
-def _warm_up(series: np.record, settings: np.record) -> float:
+def _warm_up(series: Record, settings: Record) -> float:
     if not np.isnan(settings.warm_up):
-        return float(min(max(settings.warm_up, FEWEST_ROWS), RECENT_ROWS))
+        return min(max(settings.warm_up, FEWEST_ROWS), RECENT_ROWS)
     rows = WARM_DAYS * DAY / series.step if series.clocked else MOST_WARM_ROWS
-    return float(min(max(rows, FEWEST_WARM_ROWS), MOST_WARM_ROWS))
+    return min(max(rows, FEWEST_WARM_ROWS), MOST_WARM_ROWS)
 
 
 @njit
-def _patience(series: np.record, channel: np.record, settings: np.record) -> float:
+def _patience(series: Record, channel: Record, settings: Record) -> float:
     """The steps for which an event may last."""
     patience = settings.accept_rows
     if series.clocked and not np.isnan(settings.accept_seconds):
         patience = settings.accept_seconds / series.step
     if not settings.is_stated:
         patience = max(min(patience, YOUNG_PATIENCE * channel.normal_readings), FEWEST_PATIENT_ROWS)
-    return float(patience)
+    return patience
 
 
 @njit(error_model="numpy")
-def _relate(series: np.record, channels: Records, pairs: Records) -> float:
+def _relate(series: Record, channels: Records, pairs: Records) -> float:
     """The distance of a row in which every channel is normal on its own, and NaN otherwise."""
     own = channels[len(pairs)]
     for column in range(len(pairs)):
@@ -153,7 +153,7 @@ def _relate(series: np.record, channels: Records, pairs: Records) -> float:
 
 @njit(inline="always")
 def _report(
-    series: np.record, channels: Records, scores: Floats, tests: NDArray[np.int8], band: Floats
+    series: Record, channels: Records, scores: Floats, tests: NDArray[np.int8], band: Floats
 ) -> None:
     for column in range(len(channels)):
         channel = channels[column]
@@ -176,7 +176,7 @@ def _report(
 
 
 @njit(inline="always")
-def _enter_time(series: np.record, channels: Records, seconds: float) -> None:
+def _enter_time(series: Record, channels: Records, seconds: float) -> None:
     """Give a row its time among the recent rows. One with no clock follows on from the last."""
     if not series.rows:
         series.clocked, series.step = not np.isnan(seconds), 1.0
@@ -194,7 +194,7 @@ def _enter_time(series: np.record, channels: Records, seconds: float) -> None:
 
 
 @njit
-def _take_up_clock(series: np.record, channels: Records, seconds: float) -> None:
+def _take_up_clock(series: Record, channels: Records, seconds: float) -> None:
     """A series that learned without times starts on the calendar once it knows its step."""
     interval = seconds - series.dated_at
     if series.dated_rows and interval > 0:

@@ -10,6 +10,8 @@ from oddspan.core.component import State
 from oddspan.core.types import Ints
 
 Records: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+"""One of them, whose fields compiled code reads as attributes."""
 
 SPARSE_BYTES = 2**20
 """A larger field is saved without its zeros, which are most of a young series' memory."""

@@ -5,7 +5,7 @@ from numba import njit
 
 from oddspan.core.types import Floats
 from oddspan.detectors.live.memory import SLOW
-from oddspan.detectors.live.records import Records
+from oddspan.detectors.live.records import Record, Records
 
 MOST_RELATED = 64
 """The work grows with the square of the channels, so more than this are each judged alone."""
@@ -21,7 +21,7 @@ USEFUL_SHARE = 0.7
 
 
 @njit(error_model="numpy")
-def distance(series: np.record, channels: Records, pairs: Records) -> float:
+def distance(series: Record, channels: Records, pairs: Records) -> float:
     """The largest residual of a channel given the others, in its usual ones. NaN if none counts."""
     largest = np.nan
     for column in range(len(pairs)):
@@ -38,7 +38,7 @@ def distance(series: np.record, channels: Records, pairs: Records) -> float:
 
 
 @njit(error_model="numpy")
-def learn_products(series: np.record, channels: Records, pairs: Records) -> bool:
+def learn_products(series: Record, channels: Records, pairs: Records) -> bool:
     """Take a normal row. Returns whether the weights are due to be fitted again."""
     series.related_rows += 1
     pace = 1 / min(series.related_rows, MEMORY_ROWS)
@@ -49,7 +49,7 @@ def learn_products(series: np.record, channels: Records, pairs: Records) -> bool
             pair.product += (own * _deviation(channels[other]) - pair.product) * pace
     wait = min(series.related_at / 2, ROWS_BETWEEN_FITS)
     first = max(FIRST_FIT_ROWS, ROWS_PER_CHANNEL * len(pairs))
-    return bool(series.related_rows >= max(series.related_at + wait, first))
+    return series.related_rows >= max(series.related_at + wait, first)
 
 
 def fitted_weights(products: Floats) -> Floats:
@@ -66,5 +66,5 @@ def fitted_weights(products: Floats) -> Floats:
 
 
 @njit(inline="always")
-def _deviation(channel: np.record) -> float:
-    return float(channel.previous - channel.levels[SLOW])
+def _deviation(channel: Record) -> float:
+    return channel.previous - channel.levels[SLOW]

@@ -5,7 +5,7 @@ from numba import njit
 
 from oddspan.detectors.auto.calendar import DAY, WEEK, YEAR
 from oddspan.detectors.live.memory import EXCURSIONS, FIRST_BIN, FOUND, LONG, SHORT, SLOW
-from oddspan.detectors.live.records import Records
+from oddspan.detectors.live.records import Record, Records
 
 MONTH = 31 * DAY
 """Stands for the day of the month, whatever its length."""
@@ -44,7 +44,7 @@ _TOTAL, _ROWS, _FLAGGED = range(3)
 
 
 @njit
-def choose_seasons(channel: np.record, step: float, clocked: bool) -> None:
+def choose_seasons(channel: Record, step: float, clocked: bool) -> None:
     """The calendar's two seasons that suit the step."""
     # Rows usually fall on the edges of bins, where a little jitter must not move them.
     periods, channel.jitter = channel.periods, step / 4
@@ -74,7 +74,7 @@ def place_in(period: float, bins: int, time: float) -> int:
 
 
 @njit
-def seasonal_part(channel: np.record, profiles: Records, time: float, noise: float) -> float:
+def seasonal_part(channel: Record, profiles: Records, time: float, noise: float) -> float:
     """How far from its level the channel is expected at this time.
 
     The found period adds to the calendar. Each calendar season offers a correction of the simpler
@@ -103,17 +103,17 @@ def seasonal_part(channel: np.record, profiles: Records, time: float, noise: flo
             doubt = (CLEAR_DEVIATIONS * error / offer) ** 2 / min(entry.visits, PROFILE_CYCLES)
             gain += (1 - gain) / (1 + doubt * doubt)
         channel.offers[season], channel.parts[season] = offer, gain * offer
-    return float(channel.parts[FOUND] + channel.parts[SHORT] + channel.parts[LONG])
+    return channel.parts[FOUND] + channel.parts[SHORT] + channel.parts[LONG]
 
 
 @njit(inline="always")
-def _replaces_short(channel: np.record, season: int) -> bool:
+def _replaces_short(channel: Record, season: int) -> bool:
     """A week holds whole days, so it stands in for them. The day of the month adds to the week."""
-    return bool(season == LONG and channel.periods[LONG] == WEEK)
+    return season == LONG and channel.periods[LONG] == WEEK
 
 
 @njit
-def _short_season_over(channel: np.record, profiles: Records, place: int) -> float:
+def _short_season_over(channel: Record, profiles: Records, place: int) -> float:
     """The daily profile's mean over a coarser weekly bin. NaN where the bins are alike."""
     fine = channel.bins[SHORT] * 7
     if channel.periods[LONG] != WEEK or fine <= channel.bins[LONG]:
@@ -128,7 +128,7 @@ def _short_season_over(channel: np.record, profiles: Records, place: int) -> flo
 
 
 @njit
-def allowed_shift(channel: np.record, profiles: Records, residual: float) -> float:
+def allowed_shift(channel: Record, profiles: Records, residual: float) -> float:
     """A change of the expectation that the profiles also allow, if it suits the reading better.
 
     A job may run a bin early or late, a bin seen once may hold an incident, and a mean on trial
@@ -160,7 +160,7 @@ def allowed_shift(channel: np.record, profiles: Records, residual: float) -> flo
 
 @njit
 def learn_seasons(
-    channel: np.record, deviation: float, flagged: bool, noise: float, first: int
+    channel: Record, deviation: float, flagged: bool, noise: float, first: int
 ) -> None:
     """Add a reading, as its deviation from the level, to its bins from one season on."""
     calendar = channel.parts[SHORT] + channel.parts[LONG]
@@ -184,7 +184,7 @@ def learn_seasons(
 
 
 @njit
-def _commit(channel: np.record, profiles: Records, season: int, noise: float) -> None:
+def _commit(channel: Record, profiles: Records, season: int, noise: float) -> None:
     """Enter the visit to a bin that time has just left."""
     rows, flagged = channel.bin_sums[season, _ROWS], channel.bin_sums[season, _FLAGGED]
     if not rows:
@@ -210,7 +210,7 @@ def _commit(channel: np.record, profiles: Records, season: int, noise: float) ->
 
 
 @njit
-def end_first_cycle(channel: np.record, profiles: Records, season: int) -> float:
+def end_first_cycle(channel: Record, profiles: Records, season: int) -> float:
     """Take the mean of a season's first cycle out of every profile, and return it.
 
     Bins that had no normal reading are bridged.
@@ -243,7 +243,7 @@ def end_first_cycle(channel: np.record, profiles: Records, season: int) -> float
 
 
 @njit(error_model="numpy")
-def first_gain(channel: np.record, profiles: Records, season: int) -> float:
+def first_gain(channel: Record, profiles: Records, season: int) -> float:
     """Start a season's gain at the share of its first cycle that neighbouring bins agree on."""
     first, bins = FIRST_BIN[season], channel.bins[season]
     products = squares = 0.0
@@ -259,7 +259,7 @@ def first_gain(channel: np.record, profiles: Records, season: int) -> float:
 
 
 @njit(error_model="numpy")
-def newly_explained(channel: np.record) -> float:
+def newly_explained(channel: Record) -> float:
     """The rate at which residuals fade because a new season explains them."""
     share = 0.0
     for season in (FOUND, SHORT):
@@ -279,7 +279,7 @@ def scale_profiles(profiles: Records, scale: float) -> None:
 
 
 @njit(error_model="numpy")
-def keeps_timetable(channel: np.record, time: float, size: float) -> bool:
+def keeps_timetable(channel: Record, time: float, size: float) -> bool:
     """Note an excursion. Whether one like it came at about this time in the last two cycles."""
     kept = False
     for period in (DAY, WEEK):

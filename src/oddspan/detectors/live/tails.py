@@ -20,6 +20,7 @@ from oddspan.detectors.live.memory import (
     UP,
     VARIANCE,
 )
+from oddspan.detectors.live.records import Record
 from oddspan.detectors.live.seasons import newly_explained
 
 TAIL_SHARE = 0.007
@@ -85,34 +86,34 @@ _EDGES = ((np.arange(SIZE_BINS + 1, dtype=np.int32) + _FIRST_CODE) << 22).view(n
 
 
 @njit(inline="always")
-def limit_for(channel: np.record, test: int, statistic: float) -> float:
+def limit_for(channel: Record, test: int, statistic: float) -> float:
     """A test's limit on the side of this value."""
-    return float(channel.limits[test, UP if statistic > 0 else DOWN])
+    return channel.limits[test, UP if statistic > 0 else DOWN]
 
 
 @njit(inline="always")
-def clipped(channel: np.record, test: int, statistic: float, share: float) -> float:
+def clipped(channel: Record, test: int, statistic: float, share: float) -> float:
     """A value held to a share of a test's limit."""
     limit = share * limit_for(channel, test, statistic)
     return min(max(statistic, -limit), limit)
 
 
 @njit
-def wander_of(channel: np.record) -> float:
+def wander_of(channel: Record) -> float:
     """The share of the slow level's squared error that a quicker level avoids."""
     still = channel.errors[MEDIUM] / channel.errors[SLOW] if channel.errors[SLOW] else 1.0
-    return float(max(1 - still * still, 0.0))
+    return max(1 - still * still, 0.0)
 
 
 @njit(error_model="numpy")
-def skew_of(channel: np.record) -> float:
+def skew_of(channel: Record) -> float:
     """1 unless the readings rise much further than they fall."""
     ratio = channel.tails[CENTRE, UP] / (channel.tails[CENTRE, DOWN] + channel.resolution)
-    return float(min(max(ratio / SYMMETRIC, 1.0), MOST_SKEW))
+    return min(max(ratio / SYMMETRIC, 1.0), MOST_SKEW)
 
 
 @njit(inline="always")
-def count_size(channel: np.record, test: int, statistic: float) -> None:
+def count_size(channel: Record, test: int, statistic: float) -> None:
     """Enter one value of a test's statistic in its histogram."""
     size = abs(statistic) if test == VARIANCE else abs(statistic) / channel.unit
     if size >= _SMALLEST:
@@ -121,7 +122,7 @@ def count_size(channel: np.record, test: int, statistic: float) -> None:
 
 
 @njit(inline="always")
-def enter_record(channel: np.record, test: int, statistic: float) -> None:
+def enter_record(channel: Record, test: int, statistic: float) -> None:
     """Keep a test's two largest sizes on each side."""
     side, size = UP if statistic > 0 else DOWN, abs(statistic)
     if size > channel.records[test, side, 1]:
@@ -139,13 +140,13 @@ def _exceeded_by(sizes: np.ndarray, count: float) -> float:
         if through >= count and through:
             beyond = max(above, 0.05 * through)
             inside = min(np.log(through / count) / np.log(through / beyond), 1.0)
-            return float(_EDGES[place] + inside * (_EDGES[place + 1] - _EDGES[place]))
+            return _EDGES[place] + inside * (_EDGES[place + 1] - _EDGES[place])
         above = through
     return 0.0
 
 
 @njit(error_model="numpy")
-def _law(channel: np.record, test: int, side: int) -> float:
+def _law(channel: Record, test: int, side: int) -> float:
     """How far chance takes a test on one side. Infinite for a channel that is mostly constant."""
     sizes, samples = channel.sizes[test, side], channel.samples[test]
     unit = 1.0 if test == VARIANCE else channel.unit
@@ -157,18 +158,18 @@ def _law(channel: np.record, test: int, side: int) -> float:
     burstiness = max(bulk / (unit * _exceeded_by(sizes, sizes.sum() / 2)) / REGULAR, 1.0)
     law = LAW_MARGIN * np.sqrt(burstiness) * _pareto_limit(twice_as_common, tail, BLOCKS)
     habit = unit * _exceeded_by(sizes, max(HABIT_SHARE * samples, 2.0))
-    return float(max(law * (1 + LAW_YOUTH * _youth(channel, test)), 1.1 * habit))
+    return max(law * (1 + LAW_YOUTH * _youth(channel, test)), 1.1 * habit)
 
 
 @njit(error_model="numpy")
-def _youth(channel: np.record, test: int) -> float:
+def _youth(channel: Record, test: int) -> float:
     """An accepted change makes a channel young again, for a while."""
     age = min(channel.learned, 2 * (channel.learned - channel.accepted_at) + 1)
-    return float(np.sqrt((YOUTH_ROWS + SPAN_OF[test]) / age))
+    return np.sqrt((YOUTH_ROWS + SPAN_OF[test]) / age)
 
 
 @njit(error_model="numpy")
-def renew_limits(channel: np.record, margin: float) -> None:
+def renew_limits(channel: Record, margin: float) -> None:
     """Set every limit from what was learned so far, and let the past fade."""
     skew, wander = np.sqrt(skew_of(channel)), wander_of(channel)
     swing = channel.tails[CENTRE, UP] + channel.tails[CENTRE, DOWN]
@@ -198,7 +199,7 @@ def renew_limits(channel: np.record, margin: float) -> None:
 
 
 @njit(error_model="numpy")
-def _fade(channel: np.record) -> None:
+def _fade(channel: Record) -> None:
     """Residuals fade faster while a season is new, since it explains what they held."""
     passed, channel.renewed_at = channel.learned - channel.renewed_at, channel.learned
     kept = np.exp(-passed / min(max(channel.learned / 2, SHORTEST_MEMORY), LONGEST_MEMORY))

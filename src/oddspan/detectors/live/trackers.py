@@ -107,17 +107,18 @@ class Trackers:
             numbers = np.zeros(len(values), np.int64)
             self.follow(numbers, numbers + 1, times, values)
             self.series["is_broken"] = True
-        for column in np.flatnonzero(~channels["started"][: self._width]):
-            self._survey(0, int(column))
+        for column in np.flatnonzero(~channels["started"][: self._width]).tolist():
+            self._survey(0, column)
         channels["tolerates"] = channels["event_rows"] = channels["event_steps"] = 0
 
     def follow(self, numbers: Ints, advances: Ints, seconds: Floats, values: Floats) -> Verdicts:
         """Judge rows in order of arrival, and learn from them. One that advances 0 is not used."""
         # Copies give the kernel one type for each array, whatever its layout and flags.
-        rows = [np.array(part, order="C") for part in (numbers, advances, seconds, values)]
+        rows = np.array(numbers), np.array(advances), np.array(seconds), np.array(values, order="C")
         scores, tests = np.empty(values.shape), np.empty(values.shape, np.int8)
         bands, accepted = np.empty((3, *values.shape)), np.zeros(len(values), bool)
-        memory, row = (self.series, self.channels, self.profiles, self.pairs, self._settings), 0
+        memory = self.series, self.channels, self.profiles, self.pairs, self._settings
+        row = 0
         while row < len(values):
             row, is_due = advance(*memory, *rows, scores, tests, bands, accepted, row)
             if is_due:

@@ -26,7 +26,7 @@ from oddspan.detectors.live.memory import (
     UP,
     VARIANCE,
 )
-from oddspan.detectors.live.records import Records
+from oddspan.detectors.live.records import Record, Records
 from oddspan.detectors.live.seasons import keeps_timetable, learn_seasons
 from oddspan.detectors.live.tails import (
     clipped,
@@ -73,7 +73,7 @@ LONGEST_RENEWAL = 128
 
 @njit(error_model="numpy")
 def take_value(
-    channel: np.record, profiles: Records, value: float, time: float, steps: float, margin: float
+    channel: Record, profiles: Records, value: float, time: float, steps: float, margin: float
 ) -> None:
     """Judge a value that comes ``steps`` after the last. Learn from it unless it is in an event."""
     expect(channel, profiles, value, time, steps)
@@ -109,7 +109,7 @@ def take_value(
 
 
 @njit(error_model="numpy")
-def _update_spans(channel: np.record, value: float) -> float:
+def _update_spans(channel: Record, value: float) -> float:
     """Average the newest residuals in, each held to its limit. Returns the change of the value."""
     statistics, roughness = channel.statistics, channel.roughness
     for test in range(LEVELS, VARIANCE):
@@ -120,11 +120,11 @@ def _update_spans(channel: np.record, value: float) -> float:
     roughness[0] += (change - roughness[0]) * max(2 / (SPAN_OF[VARIANCE] + 1), 1 / channel.learned)
     still = STILL_SHARE * roughness[1] + channel.quantum / 4 + channel.resolution
     statistics[VARIANCE] = np.log((roughness[0] + still) / (roughness[1] + still))
-    return float(change)
+    return change
 
 
 @njit(error_model="numpy")
-def _weigh(channel: np.record, margin: float) -> tuple[float, bool, bool]:
+def _weigh(channel: Record, margin: float) -> tuple[float, bool, bool]:
     """The highest ratio to a limit, whether the row is an event alone, and whether it keeps one."""
     statistics, ratio, is_gross, is_loud = channel.statistics, 0.0, False, False
     for test in range(TESTS):
@@ -154,7 +154,7 @@ def _weigh(channel: np.record, margin: float) -> tuple[float, bool, bool]:
 
 
 @njit(error_model="numpy")
-def _stays_open(channel: np.record, is_gross: bool, is_loud: bool) -> bool:
+def _stays_open(channel: Record, is_gross: bool, is_loud: bool) -> bool:
     """Whether this row belongs to an event.
 
     A long span stays high after a fault has ended, so a cumulative sum also weighs whether the
@@ -189,7 +189,7 @@ def _stays_open(channel: np.record, is_gross: bool, is_loud: bool) -> bool:
 
 
 @njit(error_model="numpy")
-def _close(channel: np.record) -> None:
+def _close(channel: Record) -> None:
     """Learn an event's peaks as records, which the tail law keeps from hiding a fault.
 
     A brief rise also counts, once, in the tail of a channel that is bursty or may turn out to be.
@@ -216,7 +216,7 @@ def _close(channel: np.record) -> None:
 
 
 @njit(error_model="numpy")
-def _learn_noise(channel: np.record, change: float, margin: float) -> None:
+def _learn_noise(channel: Record, change: float, margin: float) -> None:
     rows = min(channel.learned, CENTRE_LEVELS * channel.level_rows)
     channel.roughness[1] += (change - channel.roughness[1]) / rows
     for test in range(TESTS):

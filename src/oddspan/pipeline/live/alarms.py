@@ -153,7 +153,7 @@ class Alarms:
 
 def columns_of(rows: Rows, scores: Floats, verdicts: Verdicts | None) -> State:
     """What an event keeps of each row."""
-    columns = {
+    columns: State = {
         "tick": rows.ticks,
         "advance": rows.advances,
         "score": scores,

@@ -1,12 +1,10 @@
 """The compiled loop that notices, row by row, a channel that stops and one that returns."""
 
-from typing import Any
-
 import numpy as np
 
 from oddspan.core.jit import compiled
 from oddspan.core.types import Bools, Floats, Ints
-from oddspan.detectors.live.records import Records
+from oddspan.detectors.live.records import Record, Records
 from oddspan.events.gaps import FEWEST_SLOW_STEPS, FEWEST_STEPS, STEPS_PER_GAP, TIMES_ROUTINE
 from oddspan.events.schedule import DAY
 from oddspan.prepare.feed import LONGEST_GAP
@@ -109,7 +107,7 @@ def limit_of(routine: float, step_seconds: float) -> float:
 
 
 @compiled()
-def _learn(own: Any, tick: float, hour: float, step_seconds: float) -> None:
+def _learn(own: Record, tick: float, hour: float, step_seconds: float) -> None:
     """Take a reading. Gaps near the limit are routine, and so are those that keep a timetable."""
     own.routine *= 1 - 0.1 / STEPS_PER_GAP
     if own.readings < TRUSTED_ROWS:
@@ -131,6 +129,6 @@ def _learn(own: Any, tick: float, hour: float, step_seconds: float) -> None:
 
 
 @compiled()
-def _closes_at(own: Any, hour: float, step_seconds: float) -> bool:
+def _closes_at(own: Record, hour: float, step_seconds: float) -> bool:
     apart = abs((hour - own.closed_hour + DAY / 2) % DAY - DAY / 2)
     return bool(own.closings and step_seconds < DAY / 8 and apart <= 2.5 * step_seconds)

@@ -243,9 +243,9 @@ class Silence:
         step, start = self._timeline.step(number), gap["start"]
         steps = round((last - start) / step) + 1
         moments = self._timeline.moments(number, [start, last])
-        why = self._model.parts.explainer and explain_gap(
-            channels, sorted(gap["columns"]), moments, steps
-        )
+        why = None
+        if self._model.parts.explainer is not None:
+            why = explain_gap(channels, sorted(gap["columns"]), moments, steps)
         name = event_id(self._roster.label(number), channels, start, "missing")
         event = Event(start, last, max(steps / gap["limit"], 1.0), why, name, "missing")
         return Change(self._roster.names[number], event)
