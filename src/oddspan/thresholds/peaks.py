@@ -10,6 +10,7 @@ from oddspan.thresholds.base import Threshold
 SHOULDER = 0.75
 """An event lasts while the score is at least this share of the opening score, or of 1."""
 
+LONGEST_LULL = 128
 SHORT_LULL = 4
 ROWS_PER_LULL = 500
 """So short a lull always lies within one event, unless the series itself is short."""
@@ -30,7 +31,7 @@ class Peaks(Threshold):
         spans = spans[span_peaks(scores, spans) >= opening]
         widths, lulls = spans[:, 1] - spans[:, 0], np.column_stack([spans[:-1, 1], spans[1:, 0]])
         short = min(SHORT_LULL, len(scores) // ROWS_PER_LULL)
-        longest = np.maximum(np.minimum(widths[:-1], widths[1:]), short)
+        longest = np.maximum(np.minimum(widths[:-1], widths[1:]).clip(max=LONGEST_LULL), short)
         closed = lulls[lulls[:, 1] - lulls[:, 0] <= longest]
         return flags_of(np.concatenate([spans, closed]), len(scores))
 

@@ -38,7 +38,6 @@ class Calendar:
             "weekend": daily and span >= (0.99 if hourly else 3) * WEEK,
             "week": daily and span >= (1.9 if hourly else 4) * WEEK,
             "month": daily and span >= 3 * MONTH,
-            "month end": daily and span >= 3 * MONTH,
             "year": step < YEAR / 3 and span >= (2.9 if hourly else 1.9) * YEAR,
         }
         self.seasons = [name for name, shown in possible.items() if shown]

@@ -4,17 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddspan.core.events import span_peaks, spans_of
+from oddspan.core.events import flags_of, span_peaks, spans_of
 from oddspan.core.types import Float32s, Floats
 from oddspan.detectors.auto.calendar import Calendar
 from oddspan.detectors.auto.expectation import Expectation, Forecast, fit_expectation
-from oddspan.detectors.auto.pooling import Peaks, usual_peaks
+from oddspan.detectors.auto.pooling import UsualPeaks, usual_peaks
 from oddspan.detectors.auto.residuals import SINGLE, SPIKE, STATISTICS, Calibration, Scan
 from oddspan.detectors.auto.robust import bridged
+from oddspan.detectors.auto.tails import PEAK_MARGIN
 from oddspan.thresholds.peaks import SHOULDER
 
 LARGEST_READING = 1e100
 """Larger ones are clipped, so that their squares are finite."""
+
+REFIT_ROWS = 4
+REFIT_SHARE = 0.02
+"""Limits are fitted again without events longer than that, if they hold this share of the rows."""
 
 REPEATS = 8
 MOST_WIDENING = 4.0
@@ -23,23 +28,30 @@ MOST_WIDENING = 4.0
 _WIDEST = 1e6
 
 
+class Rows(NamedTuple):
+    """One channel's values, their place in the calendar, and the mode of their table."""
+
+    values: Floats
+    calendar: Calendar | None
+    guide: Floats | None
+
+    @classmethod
+    def of(cls, values: Floats, calendar: Calendar | None, guide: Floats | None) -> "Rows":
+        return cls(np.clip(values, -LARGEST_READING, LARGEST_READING), calendar, guide)
+
+
 class Channel(NamedTuple):
     """What was learned of one channel."""
 
     expectation: Expectation
     calibration: Calibration
-    peaks: Peaks
-
-    @property
-    def plain(self) -> bool:
-        return self.expectation.noise.plain
+    peaks: UsualPeaks
 
 
 class ChannelBand(NamedTuple):
     expected: Floats
-    below: Float32s
-    above: Float32s
-    """The distances to the limits, in units of ``scale``."""
+    widths: Float32s
+    """Shape (2, rows): the distances to the lower and the upper limit, in units of ``scale``."""
     scale: float
 
 
@@ -47,72 +59,72 @@ class Reading(NamedTuple):
     """What was found in some rows of one channel."""
 
     channel: Channel
-    scan: Scan
+    values: Floats
     forecast: Forecast
-    widening: float = 1.0
+    scan: Scan
 
-    def band(self, values: Floats) -> ChannelBand:
+    def band(self) -> ChannelBand:
         """The limits of a single row. They follow its surroundings if that halves their width."""
         limits, scan = self.channel.calibration.limits, self.scan
         (centre, below, above), (_, expected, spread) = limits[SINGLE], self.forecast
-        centres, widths = (
-            np.full(len(spread), centre),
-            np.full((2, len(spread)), [[below], [above]]),
-        )
+        centres = np.full(len(spread), centre)
+        widths = np.full((2, len(spread)), [[below], [above]])
         if (baseline := scan.baselines.get(STATISTICS[SPIKE].surround)) is not None:
-            high = np.maximum(scan.brief, scan.lasting) >= SHOULDER
+            high = scan.scores() >= SHOULDER
             local = high & (scan.sources == SPIKE)
             if sum(limits[SPIKE][1:]) < (below + above) / 2:
-                baseline = np.where(high & ~local, np.nan, baseline)
-                local = slice(None)
-            centres[local] = bridged(baseline)[local] + limits[SPIKE].centre
-            widths[:, local] = np.array(limits[SPIKE][1:])[:, None]
+                baseline, local = np.where(high & ~local, np.nan, baseline), local | True
+            if local.any():
+                centres[local] = bridged(baseline)[local] + limits[SPIKE].centre
+                widths[:, local] = np.array(limits[SPIKE][1:])[:, None]
         expected = expected + centres * spread
         if self.channel.expectation.counter:
-            expected += bridged(np.append(values[0] - expected[0], values[:-1]))
+            expected += bridged(np.append(self.values[0] - expected[0], self.values[:-1]))
         scale = self.channel.expectation.spread.unit
-        widths = np.minimum(widths * self.widening, _WIDEST) * np.minimum(spread / scale, 1e30)
-        return ChannelBand(expected, *widths.astype(np.float32), scale)
+        widths = np.minimum(widths / scan.weight, _WIDEST) * np.minimum(spread / scale, 1e30)
+        return ChannelBand(expected, widths.astype(np.float32), scale)
 
 
-def learn_channel(
-    values: Floats, calendar: Calendar | None, narrow: bool, trained: bool
-) -> Reading:
+def learn(rows: Rows, searched: bool, trained: bool) -> Reading:
     """Learn from rows that may hold incidents, and score those very rows.
 
-    In a ``narrow`` table the pattern scorer has charge of what is subtle in a waveform.
+    If the channel may be ``searched`` for patterns, that has charge of a waveform's subtleties.
     """
-    values = np.clip(values, -LARGEST_READING, LARGEST_READING)
-    expectation, forecast, held = fit_expectation(values, calendar)
-    noise, scan = expectation.noise, _scan(forecast)
-    if not narrow or not (noise.rhythm or trained):
+    expectation, forecast, held = fit_expectation(*rows)
+    noise, scan = expectation.noise, _scan(forecast, expectation, rows)
+    if not searched or not (noise.rhythm or trained):
         noise = noise._replace(waveform=0.0)
     calibration = scan.fit(noise, held)
+    runs = spans_of(scan.scores() >= 1)
+    incidents = flags_of(runs[runs[:, 1] - runs[:, 0] > REFIT_ROWS], len(held))
+    if np.mean(incidents & ~held) > REFIT_SHARE:
+        scan = _scan(forecast, expectation, rows)
+        calibration = scan.fit(noise, held | incidents)
     peaks = usual_peaks(scan, forecast.readings, noise.plain, trained)
-    return Reading(Channel(expectation, calibration, peaks), scan, forecast)
+    return Reading(Channel(expectation, calibration, peaks), rows.values, forecast, scan)
 
 
-def read_channel(
-    channel: Channel, values: Floats, calendar: Calendar | None, adapts: bool
-) -> Reading:
+def read(channel: Channel, rows: Rows, adapts: bool) -> Reading:
     """Score new rows. If the channel ``adapts``, events that keep coming can widen its limits."""
-    values = np.clip(values, -LARGEST_READING, LARGEST_READING)
-    forecast = channel.expectation.forecast(values, calendar)
-    scan = _scan(forecast)
+    forecast = channel.expectation.forecast(*rows)
+    scan = _scan(forecast, channel.expectation, rows)
     scan.apply(channel.calibration)
-    widening = 1.0
     if adapts:
-        scores = np.maximum(scan.brief, scan.lasting)
+        scores = scan.scores()
         peaks = np.sort(span_peaks(scores, spans_of(scores >= SHOULDER)))
         if len(peaks) >= REPEATS:
-            most = (
-                MOST_WIDENING if channel.expectation.noise.waveform else 2.5 * channel.peaks.brief
-            )
-            widening = max(min(1.25 * peaks[-REPEATS], most, MOST_WIDENING), 1)
-            scan.brief /= widening
-            scan.lasting /= widening
-    return Reading(channel, scan, forecast, widening)
+            most = MOST_WIDENING if channel.expectation.noise.waveform else 2.5 * channel.peaks.brief
+            scan.weigh(1 / max(min(PEAK_MARGIN * peaks[-REPEATS], most, MOST_WIDENING), 1))
+    return Reading(channel, rows.values, forecast, scan)
 
 
-def _scan(forecast: Forecast) -> Scan:
-    return Scan(forecast.residuals(), forecast.readings[1:] == forecast.readings[:-1])
+def _scan(forecast: Forecast, expectation: Expectation, rows: Rows) -> Scan:
+    residuals, readings = forecast.residuals(), forecast.readings
+    changes = np.abs(np.diff(residuals, prepend=np.nan))
+    # A machine that is off, or on its way to another mode, is not stuck.
+    unchanged = (readings[1:] == readings[:-1]) | (changes[1:] == 0)
+    if expectation.modes:
+        unchanged |= forecast.expected[1:] != forecast.expected[:-1]
+    changes[1:][unchanged] = np.nan if expectation.modes else 0
+    changes[expectation.spread.looseness(rows.calendar) > 1] = np.nan
+    return Scan(residuals, changes)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.robust import median
+from oddspan.detectors.auto.robust import median, quantiles
 
 RISES_PER_FALL = 30
 MOST_DIPS = 4
@@ -14,7 +14,7 @@ def is_counter(values: Floats) -> bool:
     """Whether the values keep rising, and hardly ever fall."""
     steps = np.diff(values)
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if rises < max(RISES_PER_FALL * max(falls, 1), len(values) / 50):
+    if rises < max(RISES_PER_FALL * max(falls, 1), len(values) / 50) or quantiles(values, [0.01])[0] < 0:
         return False
     return bool(np.count_nonzero(increases(values) < 0) <= MOST_DIPS)
 
@@ -23,7 +23,6 @@ def increases(counter: Floats) -> Floats:
     """A counter's rise at each row: unknown at a reset, where it falls most of the way back."""
     steps = np.diff(counter, prepend=np.nan)
     falls = np.flatnonzero(steps < 0)
-    start = min(median(counter[falls]), 0)
-    resets = counter[falls] - start < (counter[falls - 1] - start) / 2 + median(steps)
+    resets = counter[falls] < counter[falls - 1] / 2 + median(steps)
     steps[falls[resets]] = np.nan
     return steps

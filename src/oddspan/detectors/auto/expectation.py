@@ -8,9 +8,9 @@ from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.calendar import DAY, Calendar
 from oddspan.detectors.auto.counters import increases, is_counter
 from oddspan.detectors.auto.level import Level, fit_level, follow_level
-from oddspan.detectors.auto.modes import MODE_SHARE, Modes, find_modes
-from oddspan.detectors.auto.noise import Noise, is_plain, routine_jump, smallest_change
-from oddspan.detectors.auto.robust import in_blocks, median, quantiles, row_quantile
+from oddspan.detectors.auto.modes import MODE_SHARE, Follower, Modes, find_follower, find_modes
+from oddspan.detectors.auto.noise import Noise, innovations, is_plain, routine_jump, smallest_change
+from oddspan.detectors.auto.robust import in_blocks, median, quantiles, row_quantile, sampled
 from oddspan.detectors.auto.seasons import Season, fit_seasons, seasonal_part
 from oddspan.detectors.auto.spread import Spread, fit_spread
 
@@ -38,29 +38,29 @@ class Expectation(NamedTuple):
     offset: float
     """If not 0, seasons and level are those of log(reading + offset), and so they multiply."""
     seasons: list[Season]
-    modes: Modes | None
+    modes: Modes | Follower | None
     level: Level
     spread: Spread
     noise: Noise
     end: float | None
     """When training ended, by the clock."""
 
-    def forecast(self, values: Floats, calendar: Calendar | None) -> Forecast:
+    def forecast(self, values: Floats, calendar: Calendar | None, guide: Floats | None) -> Forecast:
         readings = increases(values) if self.counter else values
         scaled = _scaled(readings, self.offset)
         if self.modes:
-            base = self.modes.expected(scaled)
+            base = self.modes.expected(scaled, guide)
         else:
             base = seasonal_part(self.seasons, scaled, calendar, self.level.latest)
         gap = None
         if calendar and self.end is not None:
             gap = (calendar.clock.seconds[0] - self.end) / calendar.clock.step - 1
-        expected = _unscaled(base + follow_level(self.level, scaled - base, gap), self.offset)
+        expected = _unscaled(base + follow_level(self.level, scaled - base, gap, any(season.name for season in self.seasons)), self.offset)
         return Forecast(readings, expected, self.spread.at(expected, calendar))
 
 
 def fit_expectation(
-    values: Floats, calendar: Calendar | None
+    values: Floats, calendar: Calendar | None, guide: Floats | None = None
 ) -> tuple[Expectation, Forecast, Bools]:
     """The expectation, its forecast of these very rows, and those that left their level."""
     counter = is_counter(values)
@@ -68,25 +68,28 @@ def fit_expectation(
     offset = _logarithm_offset(readings, calendar)
     scaled = _scaled(readings, offset)
     seasons, base, rhythm = fit_seasons(scaled, calendar)
-    modes = None if rhythm and 15 * rhythm < len(values) else find_modes(readings)
+    modes: Modes | Follower | None = None
+    if not rhythm or 15 * rhythm > len(values):
+        modes = (guide is not None and find_follower(readings, guide)) or find_modes(readings)
     if modes:
         # Switches that keep a timetable are a season, so that a missed one is an event.
-        by_season = _unscaled(base + median(scaled - base), offset)
-        mistaken = np.mean(np.abs(readings - by_season) > np.diff(modes.levels).min() / 2)
-        if mistaken > MODE_SHARE * (0.75 if any(season.name for season in seasons) else 0.2):
-            seasons, rhythm, offset = [], 0.0, 0.0
-            scaled, base = readings, modes.expected(readings)
+        by_mode, by_season = modes.expected(readings, guide), base + median(scaled - base)
+        mistaken = np.mean(np.abs(by_mode - _unscaled(by_season, offset)) > np.ptp(by_mode) / 4)
+        if mistaken > MODE_SHARE / (2 if any(season.name for season in seasons) else 8):
+            seasons, rhythm, offset, scaled, base = [], 0.0, 0.0, readings, by_mode
         else:
             modes = None
     level, by_row, held = fit_level(scaled - base)
     expected = _unscaled(base + by_row, offset)
     errors = readings - expected
     change = smallest_change(readings, errors)
-    grows = bool(offset and level.drift)
-    spread = fit_spread(np.where(held, np.nan, errors), expected, calendar, change, grows)
+    # With growth by a percentage, the noise grows too.
+    growth = offset if level.drift else 0.0
+    spread = fit_spread(np.where(held, np.nan, errors), expected, calendar, change, growth)
     forecast = Forecast(readings, expected, spread.at(expected, calendar))
     mismatch = 1.0 if rhythm else SEASON_MISMATCH * any(not season.name for season in seasons)
     noise = _noise(forecast, spread.unit, change, rhythm, mismatch)
+    noise = noise._replace(patterned=noise.patterned and not modes)
     end = float(calendar.clock.seconds[-1]) if calendar else None
     return Expectation(counter, offset, seasons, modes, level, spread, noise, end), forecast, held
 
@@ -99,10 +102,11 @@ def _noise(forecast: Forecast, unit: float, change: float, rhythm: float, mismat
         rhythm = mismatch = 0.0
     elif mismatch:
         jump = max(jump, routine_jump(readings / spread))
+    patterned = not plain and bool(mismatch or not is_plain(innovations(residuals)))
     lowest, low, under, over, high = quantiles(readings, [0.001, 0.005, 0.05, 0.95, 0.995])
-    level = median(expected / spread) if lowest >= 0 else 0.0
+    level = median(expected / spread) if lowest >= 0 and not plain else 0.0
     resolution, waveform = max(change / unit, jump / 2), mismatch * (high - low) / unit
-    return Noise(resolution, (over - under) / unit, level, plain, rhythm, waveform)
+    return Noise(resolution, (over - under) / unit, level, plain, patterned, rhythm, waveform)
 
 
 def _scaled(readings: Floats, offset: float) -> Floats:
@@ -114,10 +118,25 @@ def _unscaled(scaled: Floats, offset: float) -> Floats:
 
 
 def _logarithm_offset(readings: Floats, calendar: Calendar | None) -> float:
-    """Not 0 if the readings are positive, and swing more in blocks where they are higher."""
+    """Not 0 if the readings are positive, and vary more where they are higher."""
     low, usual = quantiles(readings, [0.02, 0.5])
     if low < 0 or usual <= 0:
         return 0.0
+    offset = max(low, usual / 50) / 4
+    return offset if _noise_grows(readings) or _swing_grows(readings, calendar) else 0.0
+
+
+def _noise_grows(readings: Floats) -> bool:
+    rows = np.arange(1, len(readings) - 1)[sampled(len(readings))]
+    before, at, after = (readings[rows + shift] for shift in (-1, 0, 1))
+    # For even noise, these two are independent.
+    levels, bends = before + at + after, np.abs(before - 2 * at + after)
+    low, high = quantiles(levels, [0.2, 0.8])
+    quiet, busy = median(bends[levels <= low]), median(bends[levels >= high])
+    return len(rows) > 100 and high > 1.5 * low > 0 and busy > quiet * (high / low) ** 0.6 > 0
+
+
+def _swing_grows(readings: Floats, calendar: Calendar | None) -> bool:
     day = round(DAY / calendar.clock.step) if calendar and "day" in calendar.seasons else 0
     table = in_blocks(readings, day if 0 < 6 * day < len(readings) else max(len(readings) // 16, 6))
     lows, middles, highs = row_quantile(table[:, :: table.shape[1] // 256 | 1], [0.15, 0.5, 0.85])
@@ -125,6 +144,6 @@ def _logarithm_offset(readings: Floats, calendar: Calendar | None) -> float:
     levels, swings = np.log((lows + middles + highs)[usable]), np.log((highs - lows)[usable])
     order, count = np.argsort(levels), len(levels) // 4
     if not count:
-        return 0.0
+        return False
     rise, growth = (median(x[order[-count:]]) - median(x[order[:count]]) for x in (levels, swings))
-    return max(low, usual / 50) / 4 if rise > 0.05 and growth > rise / 2 else 0.0
+    return rise > 0.05 and growth > rise / 2

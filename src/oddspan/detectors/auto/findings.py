@@ -28,16 +28,14 @@ class Findings(Evidence):
     values: Floats
     scores: Floats
     parts: NDArray[np.float16]
-    """The scores of each channel's residuals."""
-    weights: Floats
-    """What those count for in the table."""
+    """Each channel's part in the score of the residuals."""
     sources: NDArray[np.int8]
     bands: dict[int, ChannelBand]
     find_band: Callable[[int], ChannelBand]
+    readings: Floats | None
+    """Of the channels whose relations are scored."""
     patterns: dict[int, Floats] = field(default_factory=dict)
     relations: Relations | None = None
-    related: Floats | None = None
-    """The table that the relations scored."""
     relation_scores: Floats | None = None
 
     def band(self, rows: slice, channels: Ints) -> Band:
@@ -47,8 +45,8 @@ class Findings(Evidence):
                 if (len(self.bands) + 1) * len(self.scores) > KEPT_VALUES and self.bands:
                     del self.bands[next(iter(self.bands))]
                 self.bands[channel] = self.find_band(channel)
-            expected, below, above, scale = self.bands[channel]
-            below, above = (scale * part[rows].astype(np.float64) for part in (below, above))
+            expected, widths, scale = self.bands[channel]
+            below, above = scale * widths[:, rows].astype(np.float64)
             columns.append((expected[rows], expected[rows] - below, expected[rows] + above))
         return Band(*(np.column_stack(part) for part in zip(*columns, strict=True)))
 
@@ -58,8 +56,8 @@ class Findings(Evidence):
             _OF_VARIANCE[self.sources[:, rows]],
         )
         found: dict[Scorer, Floats] = {
-            "residual": np.where(of_variance, 0, parts).max(axis=1) * self.weights,
-            "variance": np.where(of_variance, parts, 0).max(axis=1) * self.weights,
+            "residual": np.where(of_variance, 0, parts).max(axis=1).astype(np.float64),
+            "variance": np.where(of_variance, parts, 0).max(axis=1).astype(np.float64),
         }
         readings = self.values[rows]
         if len(readings) >= STUCK_ROWS:
@@ -70,9 +68,9 @@ class Findings(Evidence):
             found["pattern"] = np.zeros(len(parts))
             for channel, scores in self.patterns.items():
                 found["pattern"][channel] = scores[rows].max()
-        if self.relations and self.related is not None and self.relation_scores is not None:
+        if self.relations and self.readings is not None and self.relation_scores is not None:
             sizes = np.sqrt(
-                np.mean(self.relations.unexplained(self.related[:, rows])[1] ** 2, axis=1)
+                np.mean(self.relations.unexplained(self.readings[:, rows])[1] ** 2, axis=1)
             )
             found["relation"] = np.zeros(len(parts))
             shares = sizes / max(sizes.max(), 1e-9)
@@ -88,7 +86,7 @@ class Findings(Evidence):
         if scorer == "pattern":
             return nearest_pattern(self.values[:, channel], rows)
         relations = self.relations
-        if scorer == "relation" and relations and self.related is not None:
-            left = relations.unexplained(self.related[:, rows])[0]
+        if scorer == "relation" and relations and self.readings is not None:
+            left = relations.unexplained(self.readings[:, rows])[0]
             return self.values[rows, channel] - left[relations.columns.index(channel)]
         return super().expected_by(scorer, rows, channel)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddspan.core.types import Bools, Floats, Ints
+from oddspan.detectors.auto.tails import ALARM
 from oddspan.detectors.auto.robust import (
     deviation,
     in_blocks,
@@ -18,6 +19,7 @@ from oddspan.detectors.auto.robust import (
     row_quantile,
     running_median,
     usual_size,
+    zeroed,
 )
 
 BLOCKS = 64
@@ -31,6 +33,7 @@ HELD_SHARE = 1 / 10
 
 SMOOTHED_BLOCKS = 5
 GATE = 4.5
+CREEP = 0.1
 
 
 class Level(NamedTuple):
@@ -68,11 +71,12 @@ def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
     noise = max(
         usual_size(np.diff(medians)) / math.sqrt(2), within * max(1.25 / math.sqrt(block), 0.15)
     )
-    steady = deviation(medians - median(medians)) <= max(STEADY * within, 1.5 * noise)
-    wander = max(deviation(medians[lag:] - medians[:-lag]) / math.sqrt(lag), noise / 2) * (
+    moves = deviation(medians[lag:] - medians[:-lag])
+    steady = not drift and _scatter(medians) <= max(STEADY * within, 1.5 * noise)
+    wander = max(moves / math.sqrt(lag), noise / 2) * (
         not steady
     )
-    first = median(medians[np.isnan(medians).argmin() :][: 2 * lag if steady else lag])
+    first = median(medians[np.isnan(medians).argmin() :][: max(2 * lag if steady else lag, 5)])
     patience = max(round(HELD_SHARE * count), 2)
     levels, held, regimes = _track(medians, first, noise, wander, patience)
     lowest, highest, last = float(levels.min()), float(levels.max()), float(levels[-1])
@@ -81,10 +85,10 @@ def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
     return level, by_row, held.repeat(block)[:rows]
 
 
-def follow_level(level: Level, values: Floats, gap: float | None) -> Floats:
+def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) -> Floats:
     """The level of new rows that start ``gap`` rows after training. No change is accepted."""
     block, drift, noise, wander, lowest, highest, last, trained = level
-    if not wander and not drift and lowest == highest:
+    if not wander and not creeps and lowest == highest:
         return np.full(len(values), last)
     ramp = drift * (np.arange(len(values)) + trained + (gap or 0))
     medians = row_quantile(in_blocks(values - ramp, block), 0.5)
@@ -95,17 +99,39 @@ def follow_level(level: Level, values: Floats, gap: float | None) -> Floats:
         reach = GATE / 2 * wander * math.sqrt(max(gap, 0) / block)
         lowest, highest = (last - reach, last + reach) if gap >= 0 else (lowest, highest)
     first = min(max(median(medians[np.isnan(medians).argmin() :][:3]), lowest), highest)
-    if not wander and not drift:
-        return np.full(len(values), last if abs(first - last) < GATE * noise else first)
+    if not wander:
+        first = last if abs(first - last) < GATE * noise else first
+        return _by_row(_crept(medians, first, noise * creeps), np.zeros(1, np.int64), block, len(values))
     levels, _, regimes = _track(
         medians,
         first,
         noise,
-        wander or noise / 4,
+        wander,
         len(medians) + 1,
         ((level.highest - level.lowest) / 4) ** 2,
     )
     return _by_row(levels, regimes, block, len(values)) + ramp
+
+
+def _scatter(medians: Floats) -> float:
+    """The deviation of blocks about one level, or about two if a clear step divides them."""
+    jumps = np.abs(zeroed(medians[2:] - medians[:-2]))
+    whole = deviation(medians - median(medians))
+    if not len(jumps):
+        return whole
+    sides = np.split(medians, [int(jumps.argmax()) + 1])
+    divided = deviation(np.concatenate([side - median(side) for side in sides]))
+    return divided if abs(median(sides[0]) - median(sides[1])) > ALARM * divided else whole
+
+
+def _crept(medians: Floats, level: float, noise: float) -> Floats:
+    """A level that moves towards each block by a little, which is too slow to follow a fault."""
+    levels = np.empty(len(medians))
+    for number, value in enumerate(medians.tolist()):
+        if abs(value - level) <= GATE * noise:
+            level += CREEP * (value - level)
+        levels[number] = level
+    return levels
 
 
 def _drift(medians: Floats, lag: int) -> float:
@@ -140,10 +166,10 @@ def _track(
         if abs(value - level) > gate:
             accepted = any(abs(value - earlier) < GATE * noise for earlier in former)
             if waited >= patience and not accepted:
-                low, high = quantiles(medians[number - waited // 2 : number + 1], [0.25, 0.75])
-                settled = high - low <= GATE / 2 * math.hypot(noise, wander)
+                low, high = quantiles(medians[number - patience : number + patience], [0.15, 0.85])
+                settled = high - low <= GATE * math.hypot(noise, wander) and low <= value <= high
                 ahead = medians[number : number + max(3 * patience - waited, 0)]
-                accepted = (settled or not len(ahead)) and not (abs(ahead - level) <= gate).any()
+                accepted = settled and not (abs(ahead - level) <= gate).any()
             if accepted:
                 former.append(level)
                 level, variance = value, noise**2

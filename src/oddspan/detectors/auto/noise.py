@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.robust import at_share, in_blocks, median, ordered, quantiles, zeroed
+from oddspan.detectors.auto.robust import at_share, in_blocks, median, ordered, quantiles, usual_size, zeroed
 from oddspan.detectors.auto.tails import ALARM
 
 FEWEST_CHANGES = 10
@@ -31,6 +31,8 @@ class Noise(NamedTuple):
     """The usual expected value if readings cannot be negative, or else 0."""
     plain: bool
     """Whether residuals are independent of each other."""
+    patterned: bool
+    """Whether they hold more than a memory of the last one, and so are worth a search."""
     rhythm: float
     """The period in rows of a cycle too loose to predict, such as a heartbeat, or 0."""
     waveform: float
@@ -56,6 +58,14 @@ def routine_jump(values: Floats) -> float:
     jumps = np.abs(np.diff(values[~np.isnan(values)]))
     share = min(max(ROUTINE_SHARE, ROUTINE_JUMPS / max(len(jumps), 1)), 0.15)
     return at_share(ordered(jumps), 1 - share)
+
+
+def innovations(residuals: Floats) -> Floats:
+    """What each residual adds to the memory of the one before, in units of its usual size."""
+    usual = zeroed(np.clip(residuals - median(residuals), -ALARM / 2, ALARM / 2))
+    memory = usual[1:] @ usual[:-1] / max(usual @ usual, 1e-12)
+    added = residuals[1:] - memory * residuals[:-1]
+    return added / (usual_size(added - median(added)) or 1)
 
 
 def is_plain(residuals: Floats) -> bool:

@@ -39,13 +39,13 @@ CORE = 0.6
 _CELL = 4
 
 
-def pattern_scores(values: Floats, by_residual: Floats, training: Floats, work: int) -> Floats:
+def pattern_scores(values: Floats, flagged: Bools, training: Floats, work: int) -> Floats:
     """A score for each row. ``work`` is the number of values in all channels that are searched."""
     references = min(max(COMPARISONS // (work + len(training)), FEWEST_REFERENCES), MOST_REFERENCES)
     stretches = np.array_split(values, -(-len(values) // STRETCH_ROWS))
     found = [_by_window(part, _without_copy(training, part), references) for part in stretches]
     # Each further stretch is a further chance of a false alarm.
-    return _by_row(np.concatenate(found) / (OPENING * len(stretches) ** 0.12), by_residual)
+    return _by_row(np.concatenate(found) / (OPENING * len(stretches) ** 0.12), flagged)
 
 
 def nearest_pattern(values: Floats, rows: slice) -> Floats:
@@ -115,7 +115,7 @@ def _excess(sizes: Floats, overlap: int) -> Floats:
     return np.fmax(sizes - max((median(sizes) + usual) / 2, routine - 1.5 * unit), 0) / unit
 
 
-def _by_row(by_window: Floats, by_residual: Floats) -> Floats:
+def _by_row(by_window: Floats, flagged: Bools) -> Floats:
     """Evidence is as wide as its windows. Each peak is cut down to its core.
 
     If that holds flagged residuals, they are what the windows saw, and take the peak's score.
@@ -126,8 +126,8 @@ def _by_row(by_window: Floats, by_residual: Floats) -> Floats:
         if peak >= SHOULDER:
             core = start + np.flatnonzero(by_window[start:stop] >= min(CORE * peak, 1.5))
             rows = slice(core[0], core[-1] + 1)
-            if (flagged := by_residual[rows] >= 1).any():
-                scores[rows][flagged] = peak
+            if flagged[rows].any():
+                scores[rows][flagged[rows]] = peak
             else:
                 scores[rows] = np.maximum(by_window[rows], SHOULDER)
     return scores

@@ -5,7 +5,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.calendar import Phases
-from oddspan.detectors.auto.robust import median, zeroed
+from oddspan.detectors.auto.robust import median, running_total, zeroed
 
 FEWEST_CYCLES = 4
 SEARCHED_ROWS = 2**16
@@ -33,9 +33,11 @@ def find_period(values: Floats) -> tuple[float, float]:
     if rows < 6 * FEWEST_CYCLES or not values.any():
         return 0.0, 0.0
     size = next_fast_len(rows + rows // 2, real=True)
-    spectrum = rfft(values / np.abs(values).max(), size)
+    values /= np.abs(values).max()
+    spectrum, energy = rfft(values, size), running_total(values**2)
     correlations = irfft(spectrum.real**2 + spectrum.imag**2, size)[: rows // 2]
-    correlations /= (1 - np.arange(rows // 2) / rows) * correlations[0]
+    # Against the energy of just the rows that overlap, which keeps the peaks in their places.
+    correlations /= (energy[::-1][: rows // 2] + energy[-1] - energy[: rows // 2]) / 2 + 1e-12
     # A slow wander is correlated at every lag. A period shows as a rise after a fall.
     rises = correlations - np.maximum(np.minimum.accumulate(correlations), 0)
     rises = rises[: rows // FEWEST_CYCLES + 1]
@@ -45,6 +47,10 @@ def find_period(values: Floats) -> tuple[float, float]:
         return 0.0, 0.0
     first = int(np.argmax(rises > 0.8 * rises.max()))
     lag = first + int(correlations[first : first + first // 3 + 2].argmax())
+    # Incidents of one length are correlated at that lag too, but not again at twice that.
+    again = correlations[2 * lag - lag // 4 : 2 * lag + lag // 4 + 1]
+    if len(again) and again.max() < correlations[lag] / 5:
+        return 0.0, 0.0
     return _refined(lag, correlations), float(correlations[lag])
 
 
@@ -65,7 +71,7 @@ def period_phases(rows: int, period: float, size: int = 0) -> Phases:
     """Phases from the first row. A fractional period gets bins finer than rows, if it can."""
     size = size or int(period if period.is_integer() else max(period, min(4 * period, rows / 8)))
     cycles, bins = np.divmod((np.arange(rows) * (size / period) + 0.5).astype(np.int64), size)
-    return Phases(cycles // -int(-size // period), bins, size, 7 * period * -(-4 // period))
+    return Phases(cycles // -int(-size // period), bins, size, period)
 
 
 def aligned(profile: Floats, period: float, values: Floats, level: float) -> Floats:

@@ -3,19 +3,23 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from oddspan.core.types import Bools, Float32s, Floats
 from oddspan.detectors.auto.robust import block_peak, median, row_quantile, sampled
+from oddspan.thresholds.peaks import SHOULDER
 
 MOST_CHANNELS = 128
-SPANS = (1, 4, 16)
+SPANS = (1, 16)
 FOLDS = 4
 """Limits come from rows that were held out of the covariance, a quarter at a time."""
 
 ROWS_PER_CHANNEL = 8
-RIDGE = 0.02
+RIDGE = 1e-4
+TIED = 0.95
+DEC = 0.4
 CLIP = 8.0
-MARGIN = 4.0
+MARGIN = 7.5
 """An event lies this many times as far above the median as the usual peaks do."""
 
 
@@ -41,7 +45,10 @@ class Relations(NamedTuple):
         for span, (means, known) in _window_means(self._standardised(table), skipped).items():
             if distance := self.distances.get(span):
                 sizes = _sizes(means, distance.mean, distance.precision)
-                np.maximum(scores, known * (sizes - distance.centre) / distance.limit, out=scores)
+                found = known * (sizes - distance.centre) / distance.limit
+                # A window's score spreads past a fault, whose edges lie at half its height.
+                inside = 2 * found >= maximum_filter1d(found, span + 1)
+                np.maximum(scores, np.where(inside, found, np.minimum(found, SHOULDER / 2)), out=scores)
         return scores
 
     def unexplained(self, table: Floats) -> tuple[Floats, Floats]:
@@ -53,14 +60,19 @@ class Relations(NamedTuple):
 
     def _standardised(self, table: Floats) -> Float32s:
         values = (table[self.columns] - self.centres[:, None]) / self.scales[:, None]
-        return np.clip(values, -CLIP, CLIP, out=values).astype(np.float32)
+        return np.where(np.abs(values) > CLIP, np.nan, values).astype(np.float32)
 
 
-def fit_relations(table: Floats, skipped: Bools) -> Relations | None:
+def fit_relations(table: Floats, skipped: Bools, moving: Bools) -> Relations | None:
     """From a table of shape (channels, rows). None if it is too short to show any."""
     sample = table[:, sampled(table.shape[1])]
     low, centres, high = row_quantile(sample, [0.05, 0.5, 0.95])
     columns = np.flatnonzero((high > low) & (np.isnan(sample).mean(axis=1) < 0.2))
+    if len(columns) > 1 and moving[columns].any():
+        # A channel with no level of its own counts only if another moves with it.
+        clipped = np.clip(sample - centres[:, None], 2 * (low - centres)[:, None], 2 * (high - centres)[:, None])
+        ties = np.abs(np.corrcoef(np.nan_to_num(clipped[columns] / (high - low)[columns, None]))) - np.eye(len(columns))
+        columns = columns[~moving[columns] | (ties.max(axis=1) > TIED)]
     relations = Relations(columns.tolist(), centres[columns], (high - low)[columns] / 3.3, {})
     if len(columns) < 2:
         return None
@@ -75,21 +87,25 @@ def fit_relations(table: Floats, skipped: Bools) -> Relations | None:
             [_sizes(a, *_moments(b)) for a, b in zip(folds, others, strict=True)]
         )
         centre = median(sizes)
-        limit = MARGIN * max(block_peak(sizes, 0.9) - centre, 1)
-        relations.distances[span] = Distance(*_moments(np.hstack(samples)), centre, limit)
+        limit = MARGIN * span**-DEC * max(block_peak(sizes, 0.9) - centre, 1)
+        ordinary = means[:, sizes < centre + limit / 2]
+        sample = ordinary[:, sampled(ordinary.shape[1])].astype(np.float64)
+        relations.distances[span] = Distance(*_moments(sample), centre, limit)
     return relations if relations.distances else None
 
 
 def _window_means(values: Float32s, skipped: Bools) -> dict[int, tuple[Float32s, Bools]]:
-    """By span, the means around each row, and whether all their rows are known."""
-    sums, known = np.nan_to_num(values), ~(skipped | np.isnan(values).any(axis=0))
+    """By span, the means around each row, and whether most of their rows are known."""
+    known = ~(skipped | np.isnan(values).any(axis=0))
+    sums, counts = np.where(known, values, np.float32(0)), known.astype(np.float32)
     windows, covered = {}, 1
     for span in (span for span in SPANS if span <= len(known)):
         while covered < span:
-            sums, known = sums[:, covered:] + sums[:, :-covered], known[covered:] & known[:-covered]
+            sums, counts = (x[..., covered:] + x[..., :-covered] for x in (sums, counts))
             covered *= 2
         margins = (span // 2, (span - 1) // 2)
-        windows[span] = np.pad(sums / span, ((0, 0), margins)), np.pad(known, margins)
+        means = np.pad(sums / np.maximum(counts, 1), ((0, 0), margins))
+        windows[span] = means, np.pad(counts > 0.75 * span, margins)
     return windows
 
 

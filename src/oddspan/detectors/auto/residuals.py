@@ -57,7 +57,7 @@ VARIANCE_MARGIN = 2.0
 
 LEAST_VARIANCE_RATIO = 2.0
 CLIP = 4.0
-STILL = 0.05
+STILL = 0.02
 """Added to the mean change, as a share of the usual one, so that its logarithm is finite."""
 
 
@@ -71,23 +71,33 @@ class Calibration(NamedTuple):
 class Scan:
     """The scores of one channel's residuals, which are in spreads."""
 
-    def __init__(self, residuals: Floats, unchanged: Bools) -> None:
+    def __init__(self, residuals: Floats, changes: Floats) -> None:
         rows = len(residuals)
         self.residuals = residuals
         self.brief, self.lasting = np.zeros(rows), np.zeros(rows)
         self.sources = np.zeros(rows, dtype=np.int8)
         """The place of the first statistic that flags each row, or else of the highest."""
+        self.weight = 1.0
         self.baselines: dict[int, Floats] = {}
         self._scores = np.zeros(rows)
-        self._changes = np.abs(np.diff(residuals, prepend=np.nan))
-        self._changes[1:][unchanged] = 0
+        self._changes = changes
         self._windows: dict[tuple[int, bool], Windows] = {}
         self._flagged: Bools | None = None
+        self._row_limit = math.inf
+
+    def scores(self) -> Floats:
+        return np.maximum(self.brief, self.lasting)
+
+    def weigh(self, weight: float) -> None:
+        self.weight *= weight
+        self.brief *= weight
+        self.lasting *= weight
 
     def fit(self, noise: Noise, held: Bools) -> Calibration:
         """Fit each limit, without the ``held`` rows and those flagged so far, and score by it."""
         rows, limits, change = len(self.residuals), {}, 0.0
         least, block = LEAST_CHANGES * noise.resolution, int(1.5 * noise.rhythm)
+        ties = np.count_nonzero(self._changes == 0) > rows / 10
         any_held, row_limits = held.any(), {}
         for place, statistic in enumerate(STATISTICS):
             span, surround, variance = statistic
@@ -99,6 +109,7 @@ class Scan:
                 prior = Prior(floor, block, plain=noise.plain, large_drop=drop)
                 fitted = fit_limits(np.where(held, np.nan, values) if any_held else values, prior)
                 limits[place] = fitted = _sized(fitted, noise)
+                self._row_limit = min(self._row_limit, *fitted[1:])
                 reach = 3 * quantiles(np.abs(values), [0.998])[0]
                 row_limits[bool(surround)] = min(max(fitted.below, fitted.above), reach)
                 self._add(place, fitted.scores(values))
@@ -114,8 +125,8 @@ class Scan:
             if variance:
                 # A channel that mostly rests may do so for a whole window, or change a few times.
                 resting = math.log1p(2 * least / span / still) * (change < noise.resolution / 3)
-                ratio = 1 / (2 * STILL) if noise.waveform else LEAST_VARIANCE_RATIO
-                floor, white, margin = max(math.log(ratio), resting), 0.8 / root, VARIANCE_MARGIN
+                ratio = 10 if noise.waveform else LEAST_VARIANCE_RATIO
+                floor, white, margin = max(math.log(ratio), resting), 0.8 / root, VARIANCE_MARGIN if noise.patterned or ties else 1
             else:
                 # What single rows routinely reach, a few of them together reach too.
                 floor = max(least, row_limits[bool(surround)] / 2, 2 * noise.waveform) / root
@@ -136,6 +147,7 @@ class Scan:
             if len(self.residuals) < max(span, surround // 4):
                 continue
             if span == 1:
+                self._row_limit = min(self._row_limit, *limits[1:])
                 self._add(place, limits.scores(self._values(statistic)))
             else:
                 windows, still = self._windows_of(statistic), STILL * calibration.change * variance
@@ -167,9 +179,12 @@ class Scan:
     def _windows_of(self, statistic: Statistic) -> Windows:
         if (key := statistic[1:]) not in self._windows:
             values, flagged = self._values(statistic), self._flagged
-            if flagged is not None:
-                skipped = flagged | np.roll(flagged, 1) if statistic.variance else flagged
-                values = np.where(skipped, np.nan, values)
+            if flagged is not None and statistic.variance:
+                # Flagged rows are part of a noisy or a stuck stretch, but their size is not.
+                skipped = flagged | np.roll(flagged, 1)
+                values = np.where(skipped, np.minimum(values, self._row_limit), values)
+            elif flagged is not None:
+                values = np.where(flagged, np.nan, values)
             self._windows[key] = Windows(values)
         return self._windows[key]
 

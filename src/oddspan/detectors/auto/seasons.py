@@ -17,13 +17,16 @@ from oddspan.detectors.auto.robust import (
     in_blocks,
     median,
     quantiles,
+    running_total,
+    usual_size,
     zeroed,
 )
+from oddspan.detectors.auto.tails import ALARM
 
 SIGNIFICANT = 4.0
 """A harmonic is kept at this many times the power of noise, a single bin at as many deviations."""
 
-RHO = 0.15
+KC = 2
 STRICT = 0.9
 """A found period is a season if one profile explains this share of what the last cycle does."""
 
@@ -84,9 +87,17 @@ class _Search:
             if few and "day" in calendar.seasons and not self.seasons:
                 continue
             if phases.rows not in trends:
-                trends[phases.rows] = _trend(left, phases.rows)
+                trends[phases.rows] = (_cycle_mean if name == "year" else _trend)(left, phases.rows)
             left -= trends[phases.rows]
-            if (profile := _profile(left - median(left), phases)) is not None:
+            left -= median(left)
+            profile = _profile(left, phases)
+            if name == "month":
+                # Some days of a month are counted from its end.
+                backwards = calendar.phases("month end")
+                other = _profile(left, backwards)
+                if other is not None and _misfit(left, other, backwards) < _misfit(left, profile, phases):
+                    name, phases, profile = "month end", backwards, other
+            if profile is not None:
                 if name == "year" and calendar.clock.step < 2 * DAY:
                     profile = irfft(rfft(profile)[: YEARLY_HARMONICS + 1], len(profile))
                 self._add(Season(name, float(phases.size) * (name == "day"), profile), phases)
@@ -98,7 +109,7 @@ class _Search:
         if not 2 <= period <= longest or correlation < weakest or self.rhythm:
             return False
         phases = period_phases(len(left), period)
-        left -= _trend(left, phases.rows)
+        left -= _cycle_mean(left, period * -(-4 // period))
         profile, cycles = _profile(left, phases), without_extremes(left)
         if profile is not None:
             unexplained = np.var(cycles - profile[phases.bins] * (cycles != 0))
@@ -108,7 +119,7 @@ class _Search:
         if (
             np.var(cycles) > DOMINANT * self._variance
             and 6 * period < len(left)
-            and correlation > RHO
+           
         ):
             self.rhythm = period
         return False
@@ -118,7 +129,8 @@ class _Search:
         left = self._values - self.total
         if np.var(without_extremes(left)) <= DOMINANT * self._variance:
             return 0.0
-        period = find_period(np.abs(np.diff(left)))[0]
+        steps = np.abs(np.diff(left))
+        period = find_period(np.minimum(steps, quantiles(steps, [0.99])[0]))[0]
         return period if 30 * period < len(left) else 0.0
 
     def _add(self, season: Season, phases: Phases) -> None:
@@ -138,6 +150,21 @@ def seasonal_part(
         elif period:
             total += aligned(profile, period, values - total, level)
     return total
+
+
+def _cycle_mean(values: Floats, rows: float) -> Floats:
+    """The mean over one cycle around each row. It holds all that is slower, longer cycles too."""
+    length, places = round(rows), np.arange(len(values))
+    totals = running_total(bridged(np.clip(values, *quantiles(values, [0.002, 0.998]))))
+    means = (totals[length:] - totals[:-length]) / length
+    centres = np.arange(len(means)) + (length - 1) / 2
+    slope = (means[-1] - means[0]) / max(len(means) - 1, 1)
+    return np.interp(places, centres, means - slope * centres) + slope * places
+
+
+def _misfit(values: Floats, profile: Floats | None, phases: Phases) -> float:
+    errors = values if profile is None else values - _laid(profile, phases)
+    return float(np.abs(zeroed(errors)).sum())
 
 
 def _laid(profile: Floats, phases: Phases) -> Floats:
@@ -183,6 +210,13 @@ def _profile(values: Floats, phases: Phases) -> Floats | None:
         agreed = 1.2 * np.abs(np.clip(0, low, high)) + 2 * median(high - low)
         medians = np.clip(medians, -agreed, agreed)
     errors = (table - medians[:, None]) * math.sqrt(cycles / (cycles - 1))
+    sizes = np.abs(errors)
+    odd = sizes > 2 * ALARM * usual_size(sizes)
+    # Many incidents meet in a few bins by chance, where the other cycles disagree.
+    disputed = 4 * odd.sum(axis=1) >= np.maximum(seen, 3)
+    if disputed.any() and 2 * odd.sum() > seen[disputed].sum():
+        medians, low, high = (bridged(np.where(disputed, np.nan, x)) for x in (medians, low, high))
+        errors = (table - medians[:, None]) * math.sqrt(cycles / (cycles - 1))
 
     # The size that most cycles could reach together in some bin, by chance.
     most = int(cycles) // 2 + 1
@@ -192,14 +226,20 @@ def _profile(values: Floats, phases: Phases) -> Floats | None:
     errors = zeroed(np.clip(errors, -cap, cap))
     lucky = max(lucky, SIGNIFICANT * (noise or errors.std()) * math.sqrt(_MEDIAN_VARIANCE / cycles))
 
-    spectrum, error_spectra = rfft(medians), rfft(errors[:, :: count // 64 + 1], axis=0)
-    power = (error_spectra.real**2 + error_spectra.imag**2).mean(axis=1) * count / cycles
-    floor = _MEDIAN_VARIANCE * np.maximum(power, median(power)) / cycles
-    ratios = np.abs(spectrum) ** 2 / np.maximum(floor, 1e-20 * cap**2 + 1e-300) / (1 + 4 / cycles)
-    shown = (
-        ratios[int(phases.cycles.min() >= 0) :].max(initial=0) > math.log(size) + 2 * SIGNIFICANT
-    )
-    smooth = irfft(spectrum * (shown & (ratios > SIGNIFICANT)), size)
+    spectrum, some = rfft(medians), errors[:, :: count // 64 + 1]
+
+    def over_noise(errors: Floats) -> Floats:
+        power = (np.abs(rfft(errors, axis=0)) ** 2).mean(axis=1) * count / cycles
+        floor = np.maximum(power, max(median(power), 1e-20 * cap**2, 1e-300))
+        return np.abs(spectrum) ** 2 / (_MEDIAN_VARIANCE * floor / cycles * (1 + 4 / cycles))
+
+    # Odd cycles cast doubt on a season as a whole, but cost one that is shown no harmonics.
+    ratios = over_noise(some)[int(phases.cycles.min() >= 0) :]
+    shown = ratios.max(initial=0) > math.log(size) + 2 * SIGNIFICANT
+    smooth = np.zeros(size)
+    if shown:
+        kept = over_noise(np.clip(some, -KC * noise, KC * noise) if noise else some) > SIGNIFICANT
+        smooth = irfft(spectrum * kept, size)
     beyond = np.abs(smooth - np.clip(smooth, low, high))
     if not shown and not (beyond > 1.5 * lucky).any():
         return None

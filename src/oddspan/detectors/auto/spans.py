@@ -65,7 +65,8 @@ class Windows:
         for sign, limit in ((1, limits.above), (-1, limits.below)) if high.any() else ():
             for first, last in spans_of(high & (sign * (means - limits.centre) > 0)).tolist():
                 top = first + by_window[first:last].argmax()
-                half = limits.centre + sign * min(abs(means[top] - limits.centre) / 2, limit)
+                share = 0.75 if still and sign > 0 else 0.5
+                half = limits.centre + sign * min(abs(means[top] - limits.centre) * share, limit)
                 half = math.exp(half) - still if still else half
                 part = slice(first * stride, last * stride + span)
                 sums = sign * (self._totals[part] - half * self._counts[part])

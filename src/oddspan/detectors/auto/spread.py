@@ -3,13 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from oddspan.core.types import Floats, Ints
 from oddspan.detectors.auto.calendar import Calendar
-from oddspan.detectors.auto.robust import ONE_DEVIATION, row_quantile, sampled, usual_size
+from oddspan.detectors.auto.robust import ONE_DEVIATION, median, row_quantile, sampled, usual_size
+
+from oddspan.detectors.auto.tails import ALARM
 
 LEVEL_BINS = 8
 TIME_BINS = {"day": 24, "week": 7}
+JITTER_BINS = 96
 FEWEST_IN_BIN = 30
 
 NARROWEST = 0.5
@@ -25,7 +29,16 @@ class Spread(NamedTuple):
     by_level: Floats
     by_time: dict[str, Floats]
     """Both as logarithms of a factor of the unit."""
-    narrowest: float
+    jitter: Floats
+    """A factor for each quarter of an hour, or empty."""
+    offset: float
+    typical: float
+    """If the offset is not 0, the unit is that of this level, and grows in proportion."""
+
+    def looseness(self, calendar: Calendar | None) -> Floats | float:
+        if not calendar or not len(self.jitter):
+            return 1.0
+        return self.jitter[_time_bins(calendar, "day", len(self.jitter))]
 
     def at(self, expected: Floats, calendar: Calendar | None) -> Floats:
         factors: Floats | float = 0.0
@@ -33,21 +46,27 @@ class Spread(NamedTuple):
             factors = np.interp(expected, self.levels, self.by_level)
         for season, by_bin in self.by_time.items() if calendar else ():
             assert calendar is not None
-            factors = factors + by_bin[_time_bins(calendar, season)]
+            factors = factors + by_bin[_time_bins(calendar, season, len(by_bin))]
         beyond = np.maximum(expected - self.levels[-1], 0) * (PEAK_ERROR / self.unit)
-        return self.unit * np.sqrt(np.maximum(np.exp(factors), self.narrowest) ** 2 + beyond**2)
+        factors = np.maximum(np.exp(factors), NARROWEST)
+        factors = factors * self.looseness(calendar)
+        if self.offset:
+            return self.unit * factors * _proportion(expected, self.offset, self.typical)
+        return self.unit * np.sqrt(factors**2 + beyond**2)
 
 
 def fit_spread(
-    errors: Floats, expected: Floats, calendar: Calendar | None, change: float, grows: bool
+    errors: Floats, expected: Floats, calendar: Calendar | None, change: float, offset: float
 ) -> Spread:
     """From errors that are NaN where they do not count, and the smallest ordinary ``change``.
 
-    A channel that ``grows`` by a percentage may have begun with any spread, however small.
+    With an ``offset``, the spread is taken to be in proportion to the expected value plus that.
     """
     rows = np.arange(len(errors))[sampled(len(errors))]
     rows = rows[~np.isnan(errors[rows])]
-    sizes, expected = np.maximum(np.abs(errors[rows]), 0.3 * change), expected[rows]
+    whole, expected, typical = expected, expected[rows], median(expected)
+    sizes = np.abs(errors[rows]) / (_proportion(expected, offset, typical) if offset else 1)
+    sizes = np.maximum(sizes, 0.3 * change)
     unit = max(usual_size(sizes), 0.6 * change)
     levels, by_level, by_time = np.full(1, np.inf), np.zeros(1), {}
     count = min(len(rows) // FEWEST_IN_BIN, LEVEL_BINS)
@@ -57,19 +76,38 @@ def fit_spread(
         bins = np.arange(len(rows)) * count // len(rows)
         by_level = _monotonic(_factors(sizes[order], bins, count))
         sizes /= np.exp(np.interp(expected, levels, by_level))
-    for season, shown in (("day", "day"), ("week", "weekend")) if calendar and len(rows) else ():
-        if calendar and shown in calendar.seasons:
-            bins = _time_bins(calendar, season)[rows]
+    for season, shown, fewest in (("day", "day", 5), ("week", "weekend", 2)) if calendar and len(rows) else ():
+        if calendar and shown in calendar.seasons and calendar.phases(season).cycles.max() >= fewest:
+            bins = _time_bins(calendar, season, TIME_BINS[season])[rows]
             order = np.argsort(bins.astype(np.uint8), kind="stable")
             if (factors := _factors(sizes[order], bins[order], TIME_BINS[season])).any():
                 by_time[season] = factors
                 sizes /= np.exp(factors[bins])
-    return Spread(unit, levels, by_level, by_time, 0.0 if grows else NARROWEST)
+    spread = Spread(unit, levels, by_level, by_time, np.empty(0), offset, typical)
+    if calendar and "day" in calendar.seasons and calendar.phases("day").cycles.max() >= 4:
+        return spread._replace(jitter=_jitter(np.abs(errors) / spread.at(whole, calendar), calendar))
+    return spread
 
 
-def _time_bins(calendar: Calendar, season: str) -> Ints:
+def _jitter(sizes: Floats, calendar: Calendar) -> Floats:
+    """Factors for the times near which most days have a peak, as a job does that is not punctual."""
+    days, _, size, _ = calendar.phases("day")
+    count, large = min(size, JITTER_BINS), np.flatnonzero(sizes > ALARM * 0.75)
+    if len(large) <= days.max() / 2:
+        return np.empty(0)
+    peaks = np.zeros((count, days.max() + 1))
+    np.maximum.at(peaks, (_time_bins(calendar, "day", count)[large], days[large]), sizes[large])
+    usual = row_quantile(maximum_filter1d(peaks, 3, axis=0, mode="wrap"), 0.4)
+    return np.maximum(maximum_filter1d(usual, 3, mode="wrap") / 2, 1) if usual.any() else np.empty(0)
+
+
+def _proportion(expected: Floats, offset: float, typical: float) -> Floats:
+    return (np.maximum(expected, 0) + offset) / (max(typical, 0) + offset)
+
+
+def _time_bins(calendar: Calendar, season: str, count: int) -> Ints:
     phases = calendar.phases(season)
-    return phases.bins * TIME_BINS[season] // phases.size
+    return phases.bins * count // phases.size
 
 
 def _factors(sizes: Floats, bins: Ints, count: int) -> Floats:
@@ -77,7 +115,9 @@ def _factors(sizes: Floats, bins: Ints, count: int) -> Floats:
     counts = np.bincount(bins, minlength=count)
     table = np.full((count, counts.max()), np.nan)
     table[bins, np.arange(len(bins)) - (np.cumsum(counts) - counts)[bins]] = sizes
-    ratios = row_quantile(table, ONE_DEVIATION) / usual_size(sizes)
+    # The lower quantile holds where incidents fill a third of a bin.
+    low, usual = row_quantile(table, [ONE_DEVIATION / 2, ONE_DEVIATION])
+    ratios = np.minimum(usual, 4 * low) / usual_size(sizes)
     factors = np.log(np.fmax(ratios, 0.03)) * (counts >= 8)
     # The logarithm has a standard error of about one over the root of the count.
     return factors * np.maximum(1 - 2.5**2 / (counts * factors**2 + 1e-9), 0)

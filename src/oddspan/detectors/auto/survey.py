@@ -7,17 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from oddspan.core.types import Floats
+from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.calendar import Calendar
-from oddspan.detectors.auto.channel import (
-    Channel,
-    ChannelBand,
-    Reading,
-    learn_channel,
-    read_channel,
-)
+from oddspan.detectors.auto.channel import Channel, ChannelBand, Reading, Rows, learn, read
 from oddspan.detectors.auto.findings import KEPT_VALUES, Findings
-from oddspan.detectors.auto.level import HELD_SHARE
+from oddspan.detectors.auto.modes import Leader, find_leader
 from oddspan.detectors.auto.patterns import STRETCH_ROWS, pattern_scores
 from oddspan.detectors.auto.pooling import FEW_UNRULY, Pool, PoolLimits
 from oddspan.detectors.auto.relations import MOST_CHANNELS, Relations, fit_relations
@@ -30,7 +24,10 @@ Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any
 LONGEST_STRETCH = 2**20
 """More rows are taken in stretches, which bounds the memory. A week of seconds fits in one."""
 
-HIGHEST_SCORE = 1000.0
+WANDERING_WEIGHT = 0.5
+"""Among many channels, one that wandered in training is sure to wander further."""
+
+ARRIVAL_ROWS = 32
 
 
 class Learned(NamedTuple):
@@ -39,6 +36,7 @@ class Learned(NamedTuple):
     channels: list[Channel]
     pool: PoolLimits | None
     """None for a single channel."""
+    leader: Leader | None
     relations: Relations | None
     neighbours: dict[int, Floats]
     """The last training rows of each channel that the pattern scorer searches."""
@@ -48,110 +46,107 @@ class Survey:
     """One table, to learn from or to examine. With nothing ``learned``, it is its own training."""
 
     def __init__(self, values: Floats, clock: Clock | None, learned: Learned | None) -> None:
-        self._values, self._clock, self._learned = values, clock, learned
-        self._training = False
+        self._values, self._clock, self._learned, self._training = values, clock, learned, False
+        self._few = values.shape[1] <= FEW_UNRULY
+        self._relates = 1 < values.shape[1] <= MOST_CHANNELS
+        self._leader = learned.leader if learned else find_leader(values) if self._relates else None
+        self._guide = self._leader.guide(values) if self._leader else None
         edges = np.linspace(0, len(values), -(-len(values) // LONGEST_STRETCH) + 1).astype(int)
         self._stretches = [slice(*pair) for pair in pairwise(edges.tolist())]
 
     def learn(self, mapper: Mapper) -> Learned:
         self._training, self._stretches = True, [slice(0, len(self._values))]
         findings, channels, pool = self._residuals(mapper)
-        relations = None
-        if findings.related is not None:
-            relations = fit_relations(findings.related, findings.scores >= 1)
         latest = self._values[-STRETCH_ROWS // 2 :]
         searched = {column: latest[:, column].copy() for column in self._searched(channels)}
-        return Learned(channels, pool, relations, searched)
+        return Learned(channels, pool, self._leader, _relations(findings, channels), searched)
 
     def examine(self, mapper: Mapper) -> Findings:
         findings, channels, _ = self._residuals(mapper)
         learned, scores = self._learned, findings.scores
-        searched = self._searched(channels)
+        searched = list(learned.neighbours) if learned else self._searched(channels)
 
         def search(column: int) -> Floats:
             training = learned.neighbours[column] if learned else np.empty(0)
-            by_residual = findings.parts[column].astype(np.float32)
-            work = len(searched) * len(scores)
-            return pattern_scores(self._values[:, column], by_residual, training, work)
+            flagged, work = findings.parts[column] >= 1, len(searched) * len(scores)
+            return pattern_scores(self._values[:, column], flagged, training, work)
 
         findings.patterns = dict(zip(searched, mapper(search, searched), strict=True))
-        if findings.related is not None:
+        findings.relations = learned.relations if learned else _relations(findings, channels)
+        if findings.relations and findings.readings is not None:
             # A fault that is already found must not show again, and wider, as a broken relation.
-            flagged = scores >= 1
-            findings.relations = (
-                learned.relations if learned else fit_relations(findings.related, flagged)
-            )
-            if findings.relations:
-                findings.relation_scores = findings.relations.scores(findings.related, flagged)
-                np.maximum(scores, findings.relation_scores, out=scores)
+            findings.relation_scores = findings.relations.scores(findings.readings, scores >= 1)
+            np.maximum(scores, _tempered(findings.relation_scores), out=scores)
         for found in findings.patterns.values():
             np.maximum(scores, found, out=scores)
         return findings
 
     def band(self, column: int) -> ChannelBand:
-        parts = [self._read(rows, self._calendar(rows), column)[1] for rows in self._stretches]
-        return _joined([part() for part in parts])
+        """One channel's band, worked out again."""
+        parts = (self._read(rows, self._calendar(rows), column) for rows in self._stretches)
+        return _joined([reading.band() for reading in parts])
 
     def _searched(self, channels: list[Channel]) -> list[int]:
-        unruly = [column for column, channel in enumerate(channels) if not channel.plain]
-        if len(channels) <= FEW_UNRULY:
-            return unruly
-        waves = [column for column in unruly if channels[column].expectation.noise.waveform]
-        return waves if len(unruly) <= FEW_UNRULY else []
+        noises = [channel.expectation.noise for channel in channels]
+        if sum(not noise.plain for noise in noises) > FEW_UNRULY:
+            return []
+        wanted = (noise.patterned and (self._few or noise.waveform) for noise in noises)
+        return [column for column, searched in enumerate(wanted) if searched]
 
     def _calendar(self, rows: slice) -> Calendar | None:
         return Calendar(self._clock[rows]) if self._clock else None
 
-    def _read(
-        self, rows: slice, calendar: Calendar | None, column: int
-    ) -> tuple[Reading, Callable[[], ChannelBand]]:
-        values = np.ascontiguousarray(self._values[rows, column])
-        if self._learned is None:
-            reading = learn_channel(
-                values, calendar, self._values.shape[1] <= FEW_UNRULY, self._training
-            )
-        else:
-            channel = self._learned.channels[column]
-            reading = read_channel(channel, values, calendar, column in self._learned.neighbours)
-            if self._learned.pool and not self._learned.pool.narrow and _arrived_changed(reading):
-                first = slice(int(HELD_SHARE * len(values)))
-                changed, reading = reading.scan, learn_channel(values, calendar, False, True)
-                reading.scan.brief[first] = changed.brief[first]
-                reading.scan.lasting[first] = changed.lasting[first]
-        return reading, partial(reading.band, values)
+    def _read(self, stretch: slice, calendar: Calendar | None, column: int) -> Reading:
+        guide = None if self._guide is None else self._guide[stretch]
+        rows, learned = Rows.of(self._values[stretch, column], calendar, guide), self._learned
+        if learned is None:
+            return learn(rows, self._few, self._training)
+        channel = learned.channels[column]
+        reading = read(channel, rows, adapts=column in learned.neighbours)
+        if not self._few and channel.expectation.level.wander:
+            reading.scan.weigh(WANDERING_WEIGHT)
+        if learned.pool and not learned.pool.narrow and _arrived_changed(reading):
+            changed, reading = reading.scan, learn(rows, False, True)
+            reading.scan.brief[:ARRIVAL_ROWS] = changed.brief[:ARRIVAL_ROWS]
+            reading.scan.lasting[:ARRIVAL_ROWS] = changed.lasting[:ARRIVAL_ROWS]
+        return reading
 
     def _residuals(self, mapper: Mapper) -> tuple[Findings, list[Channel], PoolLimits | None]:
         rows, width = self._values.shape
-        parts, sources = np.empty((width, rows), np.float16), np.empty((width, rows), np.int8)
-        related = np.empty((width, rows)) if 1 < width <= MOST_CHANNELS else None
+        own, sources = np.empty((width, rows), np.float16), np.empty((width, rows), np.int8)
+        shares = own if self._few else np.empty_like(own)
+        readings = np.full((width, rows), np.nan) if self._relates else None
         keeps_bands = not self._training and self._values.size <= KEPT_VALUES
-        scores, bands, limits = np.empty(rows), [[] for _ in range(width)], None
+        bands: list[list[ChannelBand]] = [[] for _ in range(width)]
+        scores, limits = np.empty(rows), self._learned and self._learned.pool
         for stretch in self._stretches:
-            pool, channels = Pool(stretch.stop - stretch.start), []
-            read = partial(self._read, stretch, self._calendar(stretch))
-            for column, (reading, band) in enumerate(mapper(read, range(width))):
+            pool, channels = Pool(stretch.stop - stretch.start, width), []
+            read_one = partial(self._read, stretch, self._calendar(stretch))
+            for column, reading in enumerate(mapper(read_one, range(width))):
                 channels.append(reading.channel)
-                part = pool.add(reading.scan, reading.channel.peaks)
-                parts[column, stretch], sources[column, stretch] = (
-                    _tempered(part),
-                    reading.scan.sources,
-                )
-                if related is not None:
-                    related[column, stretch] = _related(reading)
+                if width > 1:
+                    shares[column, stretch] = _tempered(pool.add(reading.scan, reading.channel.peaks))
+                scores[stretch] = own[column, stretch] = _tempered(reading.scan.scores())
+                sources[column, stretch] = reading.scan.sources
+                if readings is not None and not reading.channel.expectation.modes:
+                    readings[column, stretch] = reading.forecast.readings
                 if keeps_bands:
-                    bands[column].append(band())
-            if self._learned:
-                limits = self._learned.pool
-            elif width > 1:
-                limits = pool.limits(sum(not channel.plain for channel in channels) <= FEW_UNRULY)
-            scores[stretch] = _tempered(pool.scores(limits))
+                    bands[column].append(reading.band())
+            if width > 1:
+                narrow = sum(not one.expectation.noise.plain for one in channels) <= FEW_UNRULY
+                limits = limits if self._learned and limits else pool.limits(narrow)
+                scores[stretch] = _tempered(pool.scores(limits))
         kept = {column: _joined(some) for column, some in enumerate(bands) if some}
-        wide = limits and not limits.narrow
-        weights = np.array([channel.peaks.weight if wide else 1 for channel in channels])
-        findings = Findings(
-            self._values, scores, parts, weights, sources, kept, self.band, related=related
-        )
+        parts = shares if limits and not limits.narrow else own
+        findings = Findings(self._values, scores, parts, sources, kept, self.band, readings)
         return findings, channels, limits
+
+
+def _relations(findings: Findings, channels: list[Channel]) -> Relations | None:
+    if findings.readings is None:
+        return None
+    moving: Bools = np.array([channel.expectation.level.wander > 0 for channel in channels])
+    return fit_relations(findings.readings, findings.scores >= 1, moving)
 
 
 def _arrived_changed(reading: Reading) -> bool:
@@ -159,22 +154,14 @@ def _arrived_changed(reading: Reading) -> bool:
 
     Its training then says nothing of it, and its one event would drown those of all others.
     """
-    off = np.maximum(reading.scan.brief, reading.scan.lasting) >= SHOULDER
-    trained = reading.channel.expectation.level.rows
-    return bool(len(off) > trained and off[:20].any() and off.mean() > 0.8)
-
-
-def _related(reading: Reading) -> Floats:
-    """A channel's readings, or its residuals if it has no one level for relations to be about."""
-    expectation, (readings, expected, _) = reading.channel.expectation, reading.forecast
-    moves = expectation.level.wander or expectation.level.drift or expectation.modes
-    return readings - expected if moves else readings
+    off, trained = reading.scan.scores() >= SHOULDER, reading.channel.expectation.level.rows
+    return bool(len(off) > trained and off[:ARRIVAL_ROWS].any() and off.mean() > 0.8)
 
 
 def _tempered(scores: Floats) -> Floats:
     """Scores above 10 grow only by their logarithm, so that a plot can show them all."""
     high = scores > 10
-    scores[high] = 10 + np.log(scores[high] / 10) * 10 / np.log(HIGHEST_SCORE)
+    scores[high] = 10 + np.log(scores[high] / 10)
     return scores
 
 
@@ -182,5 +169,5 @@ def _joined(bands: list[ChannelBand]) -> ChannelBand:
     if len(bands) == 1:
         return bands[0]
     scale = max(band.scale for band in bands)
-    below, above = (np.concatenate([b[side] * (b.scale / scale) for b in bands]) for side in (1, 2))
-    return ChannelBand(np.concatenate([band.expected for band in bands]), below, above, scale)
+    widths = np.hstack([band.widths * (band.scale / scale) for band in bands])
+    return ChannelBand(np.concatenate([band.expected for band in bands]), widths, scale)

@@ -25,15 +25,15 @@ PLAIN_BULK = 2.2
 MOST_SKEW = 1.0
 """Tukey's g for noise that multiplies by e. A heavier tail is left to the Pareto line."""
 
-FEW_SAMPLES = 22
+FEW_SAMPLES = 17
 """With this many independent samples the limit is doubled, and half the skew is believed."""
 
 CLEAR = 2 * ALARM
 """Values this many deviations out stand clear of the bulk, and each run of them is one peak."""
 
 BLOCKS = 256
-SHORTEST_BLOCK = 8
-"""Peaks are the largest values of blocks of rows."""
+SHORTEST_BLOCK, LONGEST_BLOCK = 8, 96
+"""Peaks are the largest values of blocks. A long series has more of them, and more incidents."""
 
 PEAK_RANK = 4.0
 PEAK_MARGIN = 1.25
@@ -96,7 +96,8 @@ def fit_limits(statistic: Floats, prior: Prior) -> Limits:
     centre = middle(sample)
     samples = max(np.count_nonzero(~np.isnan(statistic)) / prior.overlap, 1)
     doubt, certain = 1 + FEW_SAMPLES / samples, ALARM * prior.white
-    edges = np.arange(0, len(statistic), max(len(statistic) // BLOCKS, prior.block, SHORTEST_BLOCK))
+    block = min(len(statistic) // BLOCKS, max(LONGEST_BLOCK, len(statistic) // (8 * BLOCKS)))
+    edges = np.arange(0, len(statistic), max(block, prior.block, SHORTEST_BLOCK))
     floor = max(prior.least / ALARM, prior.white)
     if samples < 4 * FEW_SAMPLES and not prior.white:
         # One side of so few values can be narrow by chance.
