@@ -44,12 +44,18 @@ class Situation:
         missed = sum(flags[start:stop].mean() < self.cover for start, stop in self.faults)
         spill = sum((~rows).sum() for rows in true)
         most = max(2 * len(self.faults), sum(stop - start for start, stop in self.faults) / 2)
-        counts = {"missed": missed, "false": len(events) - len(true), "spill": spill * (spill > most)}
+        counts = {
+            "missed": missed,
+            "false": len(events) - len(true),
+            "spill": spill * (spill > most),
+        }
         return {name: int(count) for name, count in counts.items() if count}
 
 
 def recipe(make):
-    RECIPES[make.__name__] = lambda seed: make(np.random.default_rng([seed, *make.__name__.encode()]))
+    RECIPES[make.__name__] = lambda seed: make(
+        np.random.default_rng([seed, *make.__name__.encode()])
+    )
     return make
 
 

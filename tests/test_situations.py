@@ -105,7 +105,8 @@ def test_a_sensor_that_sticks_is_found(signal):
 
 @pytest.mark.parametrize("kind", ["shift", "noise", "rhythm"])
 def test_six_long_anomalies_are_six_whole_events(kind):
-    values, starts = cycle(30_000), range(2000, 27_000, 4285)
+    # At even intervals they would be a timetable, and so expected.
+    values, starts = cycle(30_000), [2000, 5300, 11_100, 14_400, 20_900, 25_600]
     for start in starts:
         odd = {"shift": cycle(1000, seed=start) + 3, "noise": noise(1000, start)}
         values[start : start + 1000] = odd.get(kind, cycle(1000, 37, start))

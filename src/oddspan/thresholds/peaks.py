@@ -4,7 +4,7 @@ import numpy as np
 
 from oddspan.core.component import PositiveFloat
 from oddspan.core.events import flags_of, span_peaks, spans_of
-from oddspan.core.types import Bools, Floats
+from oddspan.core.types import Bools, Floats, Spans
 from oddspan.thresholds.base import Threshold
 
 SHOULDER = 0.75
@@ -14,6 +14,9 @@ LONGEST_LULL = 128
 SHORT_LULL = 4
 ROWS_PER_LULL = 500
 """So short a lull always lies within one event, unless the series itself is short."""
+
+FLAPS = 6
+"""So many lulls in a row may each be three times as long: the fault is flapping."""
 
 
 class Peaks(Threshold):
@@ -29,11 +32,17 @@ class Peaks(Threshold):
         opening = 1 / self.sensitivity
         spans = spans_of(scores >= SHOULDER * min(opening, 1))
         spans = spans[span_peaks(scores, spans) >= opening]
-        widths, lulls = spans[:, 1] - spans[:, 0], np.column_stack([spans[:-1, 1], spans[1:, 0]])
-        short = min(SHORT_LULL, len(scores) // ROWS_PER_LULL)
-        longest = np.maximum(np.minimum(widths[:-1], widths[1:]).clip(max=LONGEST_LULL), short)
-        closed = lulls[lulls[:, 1] - lulls[:, 0] <= longest]
-        return flags_of(np.concatenate([spans, closed]), len(scores))
+        return flags_of(np.concatenate([spans, _lulls_within(spans, len(scores))]), len(scores))
 
     def line(self, scores: Floats) -> Floats:
         return np.full(len(scores), 1 / self.sensitivity)
+
+
+def _lulls_within(spans: Spans, rows: int) -> Spans:
+    """The lulls between peaks that are parts of one event."""
+    widths, lulls = spans[:, 1] - spans[:, 0], np.column_stack([spans[:-1, 1], spans[1:, 0]])
+    shorter = np.maximum(np.minimum(widths[:-1], widths[1:]), (widths[:-1] + widths[1:]) // 16)
+    longest = np.clip(shorter, min(SHORT_LULL, rows // ROWS_PER_LULL), LONGEST_LULL)
+    lengths = lulls[:, 1] - lulls[:, 0]
+    flaps = spans_of(lengths <= 3 * longest)
+    return lulls[(lengths <= longest) | flags_of(flaps[np.diff(flaps)[:, 0] >= FLAPS], len(lulls))]

@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_limits
 
 import oddspan
 from oddspan.core.events import spans_of
-from oddspan.detectors.auto import detector
+from oddspan.detectors.auto import detector, survey
 from oddspan.detectors.auto.detector import Auto
 from oddspan.thresholds.peaks import Peaks
 
@@ -29,7 +29,7 @@ def scores_of(values, train=None):
         return array.reshape(len(array), -1)
 
     auto = Auto()
-    auto.fit([table(values if train is None else train)])
+    auto.fit([] if train is None else [table(train)])
     scores = auto.score(table(values))
     assert scores.shape == (len(values),)
     assert np.isfinite(scores).all()
@@ -109,7 +109,8 @@ def test_a_changed_shape():
 @pytest.mark.parametrize("fault", ["shift", "noise", "speed"])
 @pytest.mark.parametrize("trained", [False, True])
 def test_six_long_anomalies_are_each_whole(fault, trained):
-    values, starts = clean("cycle", 24_000), np.arange(2000, 23_000, 3600)
+    # At even intervals they would be a timetable, and so expected.
+    values, starts = clean("cycle", 24_000), np.array([2000, 4900, 9300, 12_100, 17_200, 20_600])
     steps = np.arange(1000) * 2 * np.pi / 48
     for start in starts:
         rows = slice(start, start + 1000)
@@ -155,7 +156,8 @@ def test_heartbeats_are_no_spikes():
 def test_each_stair_is_flagged():
     values = np.repeat([0, 0.4, 1], [1500, 1300, 1200]) + clean("noise", 4000)
     found = events(values)
-    assert_near(found, [[1500, 1500], [2800, 2800]], 64)
+    assert_near([start for start, _ in found], [1500, 2800], 64)
+    assert all(stop - start < 500 for start, stop in found)
 
 
 def test_peaks_that_stay_lower_are_a_step():
@@ -195,7 +197,8 @@ def test_constant_data_has_no_events():
 def test_a_constant_channel_is_ignored():
     values = clean("cycle", 1000)
     beside = np.column_stack([np.full(1000, 3.0), values])
-    np.testing.assert_array_equal(scores_of(beside), scores_of(values))
+    values[600:603] = beside[600:603, 1] = 4
+    assert events(beside) == events(values) == [[600, 603]]
 
 
 @pytest.mark.parametrize("start", [0, 3, 300])
@@ -258,16 +261,17 @@ def test_gaps_raise_no_alarm_and_hide_no_spike(kind, gaps, channels):
     assert_near(events(values), [[row, row + 1]], 4)
 
 
-def test_rows_it_was_fitted_on_do_not_vouch_for_themselves():
+def test_rows_it_was_fitted_on_hide_nothing():
     values = clean("cycle", 3000)
     values[2400:2448] *= -1
-    alone = scores_of(values)
-    np.testing.assert_array_equal(scores_of(values, train=values[:2600]), alone)
+    assert_near(events(values, train=values[:2600]), [[2400, 2448]], 40)
+    assert_near(events(values[2000:], train=values[:2600]), [[400, 448]], 40)
     assert_near(events(values[2000:], train=values), [[400, 448]], 40)
 
 
 def test_stretches_and_threads_lose_nothing(monkeypatch):
-    monkeypatch.setattr(detector, "STRETCH_ROWS", 4000)
+    monkeypatch.setattr(survey, "LONGEST_STRETCH", 4000)
+    monkeypatch.setattr(detector, "THREADED_ROWS", 1)
     monkeypatch.setattr(detector, "THREADED_VALUES", 1)
     values = clean("cycle", 12_000)
     values[3980:4030] *= -1

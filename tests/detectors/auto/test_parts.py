@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
-
-from oddspan.core.events import spans_of
-from oddspan.detectors.auto import memory, neighbours
 from oddspan.detectors.auto.arrays import around, quantiles
 from oddspan.detectors.auto.autoregression import Autoregression
 from oddspan.detectors.auto.channels import Layout, prepare
+from oddspan.detectors.auto.steps import mark_steps
+from oddspan.detectors.auto.windows import running_total, summarise
+
+from oddspan.core.events import spans_of
+from oddspan.detectors.auto import memory, neighbours
 from oddspan.detectors.auto.neighbours import STRETCHES, neighbour_distances
 from oddspan.detectors.auto.relations import RIDGE, Relations
-from oddspan.detectors.auto.steps import mark_steps
 from oddspan.detectors.auto.tails import tamed
-from oddspan.detectors.auto.windows import running_total, summarise
 
 
 def random(*shape):

@@ -21,7 +21,7 @@ class Phases(NamedTuple):
     bins: Ints
     size: int
     rows: float
-    """How many rows a full turn of the season takes."""
+    """Over how many rows the season cancels out."""
 
 
 class Calendar:

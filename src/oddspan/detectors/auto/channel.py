@@ -91,34 +91,38 @@ def learn(rows: Rows, searched: bool, trained: bool) -> Reading:
     If the channel may be ``searched`` for patterns, that has charge of a waveform's subtleties.
     """
     expectation, forecast, held = fit_expectation(*rows)
-    noise, scan = expectation.noise, _scan(forecast, expectation, rows)
+    noise, scan = expectation.noise, _scan(forecast, expectation)
     if not searched or not (noise.rhythm or trained):
         noise = noise._replace(waveform=0.0)
     calibration = scan.fit(noise, held)
     runs = spans_of(scan.scores() >= 1)
     incidents = flags_of(runs[runs[:, 1] - runs[:, 0] > REFIT_ROWS], len(held))
     if np.mean(incidents & ~held) > REFIT_SHARE:
-        scan = _scan(forecast, expectation, rows)
+        scan = _scan(forecast, expectation)
         calibration = scan.fit(noise, held | incidents)
-    peaks = usual_peaks(scan, forecast.readings, noise.plain, trained)
+    # New rows may slip against a found period, which no clock holds in place.
+    slips = trained and any(not season.name for season in expectation.seasons)
+    peaks = usual_peaks(scan, forecast.readings, noise.plain and not slips, trained)
     return Reading(Channel(expectation, calibration, peaks), rows.values, forecast, scan)
 
 
 def read(channel: Channel, rows: Rows, adapts: bool) -> Reading:
     """Score new rows. If the channel ``adapts``, events that keep coming can widen its limits."""
     forecast = channel.expectation.forecast(*rows)
-    scan = _scan(forecast, channel.expectation, rows)
+    scan = _scan(forecast, channel.expectation)
     scan.apply(channel.calibration)
     if adapts:
         scores = scan.scores()
         peaks = np.sort(span_peaks(scores, spans_of(scores >= SHOULDER)))
         if len(peaks) >= REPEATS:
-            most = MOST_WIDENING if channel.expectation.noise.waveform else 2.5 * channel.peaks.brief
+            most = (
+                MOST_WIDENING if channel.expectation.noise.waveform else 2.5 * channel.peaks.brief
+            )
             scan.weigh(1 / max(min(PEAK_MARGIN * peaks[-REPEATS], most, MOST_WIDENING), 1))
     return Reading(channel, rows.values, forecast, scan)
 
 
-def _scan(forecast: Forecast, expectation: Expectation, rows: Rows) -> Scan:
+def _scan(forecast: Forecast, expectation: Expectation) -> Scan:
     residuals, readings = forecast.residuals(), forecast.readings
     changes = np.abs(np.diff(residuals, prepend=np.nan))
     # A machine that is off, or on its way to another mode, is not stuck.
@@ -126,5 +130,6 @@ def _scan(forecast: Forecast, expectation: Expectation, rows: Rows) -> Scan:
     if expectation.modes:
         unchanged |= forecast.expected[1:] != forecast.expected[:-1]
     changes[1:][unchanged] = np.nan if expectation.modes else 0
-    changes[expectation.spread.looseness(rows.calendar) > 1] = np.nan
+    # Where the spread allows for a peak, the usual noise is no calm.
+    changes[forecast.spread > 2 * expectation.spread.widest] = np.nan
     return Scan(residuals, changes)

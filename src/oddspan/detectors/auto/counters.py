@@ -13,8 +13,11 @@ MOST_DIPS = 4
 def is_counter(values: Floats) -> bool:
     """Whether the values keep rising, and hardly ever fall."""
     steps = np.diff(values)
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if rises < max(RISES_PER_FALL * max(falls, 1), len(values) / 50) or quantiles(values, [0.01])[0] < 0:
+    rises, falls = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
+    if (
+        rises < max(RISES_PER_FALL * max(falls, 1), len(values) / 50)
+        or quantiles(values, [0.01])[0] < 0
+    ):
         return False
     return bool(np.count_nonzero(increases(values) < 0) <= MOST_DIPS)
 

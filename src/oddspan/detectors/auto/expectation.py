@@ -9,7 +9,15 @@ from oddspan.detectors.auto.calendar import DAY, Calendar
 from oddspan.detectors.auto.counters import increases, is_counter
 from oddspan.detectors.auto.level import Level, fit_level, follow_level
 from oddspan.detectors.auto.modes import MODE_SHARE, Follower, Modes, find_follower, find_modes
-from oddspan.detectors.auto.noise import Noise, innovations, is_plain, routine_jump, smallest_change
+from oddspan.detectors.auto.noise import (
+    Noise,
+    innovations,
+    is_plain,
+    quantum,
+    restless_rows,
+    routine_jump,
+    smallest_change,
+)
 from oddspan.detectors.auto.robust import in_blocks, median, quantiles, row_quantile, sampled
 from oddspan.detectors.auto.seasons import Season, fit_seasons, seasonal_part
 from oddspan.detectors.auto.spread import Spread, fit_spread
@@ -55,7 +63,13 @@ class Expectation(NamedTuple):
         gap = None
         if calendar and self.end is not None:
             gap = (calendar.clock.seconds[0] - self.end) / calendar.clock.step - 1
-        expected = _unscaled(base + follow_level(self.level, scaled - base, gap, any(season.name for season in self.seasons)), self.offset)
+        expected = _unscaled(
+            base
+            + follow_level(
+                self.level, scaled - base, gap, any(season.name for season in self.seasons)
+            ),
+            self.offset,
+        )
         return Forecast(readings, expected, self.spread.at(expected, calendar))
 
 
@@ -83,12 +97,24 @@ def fit_expectation(
     expected = _unscaled(base + by_row, offset)
     errors = readings - expected
     change = smallest_change(readings, errors)
-    # With growth by a percentage, the noise grows too.
-    growth = offset if level.drift else 0.0
-    spread = fit_spread(np.where(held, np.nan, errors), expected, calendar, change, growth)
-    forecast = Forecast(readings, expected, spread.at(expected, calendar))
+
+    def spread_without(skipped: Bools) -> tuple[Spread, Forecast]:
+        counted = np.where(skipped, np.nan, errors)
+        spread = fit_spread(counted, expected, calendar, change, offset, bool(level.drift))
+        return spread, Forecast(readings, expected, spread.at(expected, calendar))
+
+    spread, forecast = spread_without(held)
+    if (restless := restless_rows(forecast.residuals())).any():
+        held |= restless
+        spread, forecast = spread_without(held)
     mismatch = 1.0 if rhythm else SEASON_MISMATCH * any(not season.name for season in seasons)
-    noise = _noise(forecast, spread.unit, change, rhythm, mismatch)
+    noise = _noise(
+        forecast._replace(readings=np.where(restless, np.nan, readings)),
+        spread.unit,
+        change,
+        rhythm,
+        mismatch,
+    )
     noise = noise._replace(patterned=noise.patterned and not modes)
     end = float(calendar.clock.seconds[-1]) if calendar else None
     return Expectation(counter, offset, seasons, modes, level, spread, noise, end), forecast, held
@@ -102,7 +128,12 @@ def _noise(forecast: Forecast, unit: float, change: float, rhythm: float, mismat
         rhythm = mismatch = 0.0
     elif mismatch:
         jump = max(jump, routine_jump(readings / spread))
-    patterned = not plain and bool(mismatch or not is_plain(innovations(residuals)))
+    rounded = (
+        not rhythm
+        and mismatch
+        and quantiles(np.abs(readings - expected), [0.99])[0] < 1.5 * quantum(readings)
+    )
+    patterned = not (plain or rounded) and bool(mismatch or not is_plain(innovations(residuals)))
     lowest, low, under, over, high = quantiles(readings, [0.001, 0.005, 0.05, 0.95, 0.995])
     level = median(expected / spread) if lowest >= 0 and not plain else 0.0
     resolution, waveform = max(change / unit, jump / 2), mismatch * (high - low) / unit

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from oddspan.core.types import Bools, Floats, Ints
-from oddspan.detectors.auto.tails import ALARM
 from oddspan.detectors.auto.robust import (
     deviation,
     in_blocks,
@@ -21,6 +20,7 @@ from oddspan.detectors.auto.robust import (
     usual_size,
     zeroed,
 )
+from oddspan.detectors.auto.tails import ALARM
 
 BLOCKS = 64
 LONGEST_BLOCK = 4096
@@ -32,8 +32,12 @@ HELD_SHARE = 1 / 10
 """Without training, a change that never reverts is the new normal after this share of the rows."""
 
 SMOOTHED_BLOCKS = 5
+
 GATE = 4.5
+"""A block this many deviations from the level is a change."""
+
 CREEP = 0.1
+"""The gain of a steady level that keeps to the calendar: people's doings slowly grow."""
 
 
 class Level(NamedTuple):
@@ -73,9 +77,7 @@ def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
     )
     moves = deviation(medians[lag:] - medians[:-lag])
     steady = not drift and _scatter(medians) <= max(STEADY * within, 1.5 * noise)
-    wander = max(moves / math.sqrt(lag), noise / 2) * (
-        not steady
-    )
+    wander = max(moves / math.sqrt(lag), noise / 2) * (not steady)
     first = median(medians[np.isnan(medians).argmin() :][: max(2 * lag if steady else lag, 5)])
     patience = max(round(HELD_SHARE * count), 2)
     levels, held, regimes = _track(medians, first, noise, wander, patience)
@@ -101,7 +103,9 @@ def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) 
     first = min(max(median(medians[np.isnan(medians).argmin() :][:3]), lowest), highest)
     if not wander:
         first = last if abs(first - last) < GATE * noise else first
-        return _by_row(_crept(medians, first, noise * creeps), np.zeros(1, np.int64), block, len(values))
+        return _by_row(
+            _crept(medians, first, noise * creeps), np.zeros(1, np.int64), block, len(values)
+        )
     levels, _, regimes = _track(
         medians,
         first,

@@ -84,7 +84,9 @@ def find_leader(table: Floats) -> Leader | None:
                 candidates.append((0.0, Leader(column, np.empty(0))))
         elif modes := find_modes(values):
             misfit = np.abs(values - modes.levels[modes.visited(values)]) / np.ptp(modes.levels)
-            candidates.append((float(np.nanmean(np.minimum(misfit, 1))), Leader(column, modes.levels)))
+            candidates.append(
+                (float(np.nanmean(np.minimum(misfit, 1))), Leader(column, modes.levels))
+            )
     for _, leader in sorted(candidates, key=lambda pair: pair[0])[:3]:
         guide, others = leader.guide(table), set(range(table.shape[1])) - {leader.column}
         if any(find_follower(table[:, column], guide) for column in others):
@@ -123,7 +125,9 @@ def find_modes(values: Floats) -> Modes | None:
     levels = np.array([middle(cluster) for cluster in clusters])
     deviations = np.array([at_share(c, 0.75) - at_share(c, 0.25) for c in clusters]) / 1.35
     steps = np.diff(levels)
-    between = np.diff(sample.searchsorted([levels[:-1] + steps / 4, levels[1:] - steps / 4]), axis=0)
+    between = np.diff(
+        sample.searchsorted([levels[:-1] + steps / 4, levels[1:] - steps / 4]), axis=0
+    )
     if (steps < 4 * (deviations[1:] + deviations[:-1])).any() or between.max() > count:
         return None
     modes = Modes(levels, deviations)

@@ -5,8 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddspan.core.types import Floats
-from oddspan.detectors.auto.robust import at_share, in_blocks, median, ordered, quantiles, usual_size, zeroed
+from oddspan.core.events import flags_of, spans_of
+from oddspan.core.types import Bools, Floats
+from oddspan.detectors.auto.robust import (
+    at_share,
+    deviation,
+    in_blocks,
+    median,
+    ordered,
+    quantiles,
+    row_quantile,
+    usual_size,
+    zeroed,
+)
 from oddspan.detectors.auto.tails import ALARM
 
 FEWEST_CHANGES = 10
@@ -18,6 +29,10 @@ ROUTINE_SHARE = 0.03
 
 PLAIN_CORRELATION = 0.1
 """Residuals that predict the next one less well than this hold no pattern worth a search."""
+
+RESTLESS_RATIO = 3.0
+RESTLESS_BLOCKS = 3
+"""So many blocks of residuals so many times their usual size are an incident, and not noise."""
 
 
 class Noise(NamedTuple):
@@ -54,6 +69,24 @@ def smallest_change(readings: Floats, residuals: Floats) -> float:
     return max(least, at_share(changes, 0.25), bursts)
 
 
+def restless_rows(residuals: Floats) -> Bools:
+    """Long stretches whose residuals are far larger than those of a steady rest."""
+    length = max(len(residuals) // 128, 48)
+    sizes = np.log(row_quantile(in_blocks(np.abs(residuals), length), 0.5) + 0.05)
+    excess = sizes - median(sizes)
+    limit = max(math.log(RESTLESS_RATIO), ALARM * deviation(excess[excess <= 0]))
+    runs = spans_of(excess > limit)
+    # With the blocks on both sides, in which they begin and end.
+    rows = (runs[runs[:, 1] - runs[:, 0] >= RESTLESS_BLOCKS] + np.array([-1, 1])) * length
+    return flags_of(np.clip(rows, 0, len(residuals)), len(residuals))
+
+
+def quantum(readings: Floats) -> float:
+    """The step between the values that a channel takes, if it mostly keeps them."""
+    steps = np.abs(np.diff(readings))
+    return median(steps[steps > 0]) if 2 * np.count_nonzero(steps == 0) > len(steps) else 0.0
+
+
 def routine_jump(values: Floats) -> float:
     jumps = np.abs(np.diff(values[~np.isnan(values)]))
     share = min(max(ROUTINE_SHARE, ROUTINE_JUMPS / max(len(jumps), 1)), 0.15)
@@ -62,8 +95,9 @@ def routine_jump(values: Floats) -> float:
 
 def innovations(residuals: Floats) -> Floats:
     """What each residual adds to the memory of the one before, in units of its usual size."""
-    usual = zeroed(np.clip(residuals - median(residuals), -ALARM / 2, ALARM / 2))
-    memory = usual[1:] @ usual[:-1] / max(usual @ usual, 1e-12)
+    sums, steps = residuals[1:] + residuals[:-1], np.diff(residuals)
+    together, apart = usual_size(sums - median(sums)) ** 2, usual_size(steps) ** 2
+    memory = (together - apart) / (together + apart or 1)
     added = residuals[1:] - memory * residuals[:-1]
     return added / (usual_size(added - median(added)) or 1)
 
@@ -74,7 +108,7 @@ def is_plain(residuals: Floats) -> bool:
     residuals = np.where(
         np.abs(residuals) > ALARM, np.nan, np.clip(residuals, -ALARM / 2, ALARM / 2)
     )
-    count = np.count_nonzero(~np.isnan(residuals))
+    count = int(np.count_nonzero(~np.isnan(residuals)))
     for part in (residuals, np.abs(residuals)):
         table = in_blocks(part, -(-len(part) // 8))
         known = ~np.isnan(table)

@@ -28,24 +28,31 @@ PEAK_BLOCKS = 36
 """A view is measured against its largest values in this many blocks of time."""
 
 OPENING = 1.9
-"""The mean over views that scores 1. Clean cycles and random walks stay below it."""
+WAVEFORM_OPENING = 2.2
+"""The mean over views that scores 1. Real waveforms are a little irregular, so theirs is higher."""
 
 DOUBT = 4
 """Long windows are calibrated on few examples: n of them count for n / (n + DOUBT)."""
 
-CORE = 0.6
+CORE = 0.65
 """An event is the rows whose windows reach this share of its peak."""
 
 _CELL = 4
 
 
-def pattern_scores(values: Floats, flagged: Bools, training: Floats, work: int) -> Floats:
-    """A score for each row. ``work`` is the number of values in all channels that are searched."""
-    references = min(max(COMPARISONS // (work + len(training)), FEWEST_REFERENCES), MOST_REFERENCES)
+def pattern_scores(
+    values: Floats, flagged: Bools, training: Floats, channels: int, waveform: bool
+) -> Floats:
+    """A score for each row. So many ``channels`` are searched in all."""
+    references = min(
+        max(COMPARISONS // (channels * len(values) + len(training)), FEWEST_REFERENCES),
+        MOST_REFERENCES,
+    )
     stretches = np.array_split(values, -(-len(values) // STRETCH_ROWS))
     found = [_by_window(part, _without_copy(training, part), references) for part in stretches]
-    # Each further stretch is a further chance of a false alarm.
-    return _by_row(np.concatenate(found) / (OPENING * len(stretches) ** 0.12), flagged)
+    # Each further stretch or channel is a further chance of a false alarm.
+    opening = (WAVEFORM_OPENING if waveform else OPENING) * (channels * len(stretches)) ** 0.12
+    return _by_row(np.concatenate(found) / opening, flagged, waveform)
 
 
 def nearest_pattern(values: Floats, rows: slice) -> Floats:
@@ -78,7 +85,8 @@ def _by_window(values: Floats, training: Floats, references: int) -> Floats:
     # Where gaps are everywhere, they are closed up.
     joins &= joins.sum() * LENGTHS[0] * FEWEST_WINDOWS < len(kept)
     joins[trained : trained + 1] = trained > 0
-    scores, best = np.zeros(len(values)), {}
+    scores = np.zeros(len(values))
+    best: dict[str, Floats] = {}
     if len(kept) < LENGTHS[0] * FEWEST_WINDOWS or trained == len(kept):
         return scores
     cells = np.arange(trained, len(kept), _CELL)
@@ -115,10 +123,10 @@ def _excess(sizes: Floats, overlap: int) -> Floats:
     return np.fmax(sizes - max((median(sizes) + usual) / 2, routine - 1.5 * unit), 0) / unit
 
 
-def _by_row(by_window: Floats, flagged: Bools) -> Floats:
+def _by_row(by_window: Floats, flagged: Bools, waveform: bool) -> Floats:
     """Evidence is as wide as its windows. Each peak is cut down to its core.
 
-    If that holds flagged residuals, they are what the windows saw, and take the peak's score.
+    Flagged rows in or beside that are what the windows saw, and take the peak's score.
     """
     scores = np.minimum(by_window, 0.99 * SHOULDER)
     runs = spans_of(by_window >= 0.5)
@@ -126,8 +134,10 @@ def _by_row(by_window: Floats, flagged: Bools) -> Floats:
         if peak >= SHOULDER:
             core = start + np.flatnonzero(by_window[start:stop] >= min(CORE * peak, 1.5))
             rows = slice(core[0], core[-1] + 1)
-            if flagged[rows].any():
-                scores[rows][flagged[rows]] = peak
+            near = slice(max(rows.start - len(core), start), min(rows.stop + len(core), stop))
+            pieces = len(spans_of(flagged[near]))
+            if pieces == 1 or (pieces and not waveform):
+                scores[near][flagged[near]] = peak
             else:
                 scores[rows] = np.maximum(by_window[rows], SHOULDER)
     return scores

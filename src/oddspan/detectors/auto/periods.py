@@ -5,7 +5,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.calendar import Phases
-from oddspan.detectors.auto.robust import median, running_total, zeroed
+from oddspan.detectors.auto.robust import bridged, running_total, trimmed, zeroed
 
 FEWEST_CYCLES = 4
 SEARCHED_ROWS = 2**16
@@ -74,13 +74,23 @@ def period_phases(rows: int, period: float, size: int = 0) -> Phases:
     return Phases(cycles // -int(-size // period), bins, size, period)
 
 
+def cycle_mean(values: Floats, rows: float) -> Floats:
+    """The mean over one cycle around each row. It holds all that is slower, longer cycles too."""
+    length, places = round(rows * -(-4 // rows)), np.arange(len(values))
+    totals = running_total(bridged(trimmed(values, 0.002)))
+    means = (totals[length:] - totals[:-length]) / length
+    centres = np.arange(len(means)) + (length - 1) / 2
+    slope = (means[-1] - means[0]) / max(len(means) - 1, 1)
+    return np.interp(places, centres, means - slope * centres) + slope * places
+
+
 def aligned(profile: Floats, period: float, values: Floats, level: float) -> Floats:
     """A profile laid over new values, in the phase that fits them best."""
     size, rows = len(profile), len(values)
     bins = period_phases(rows, period, size).bins
     reach = 2 * np.ptp(profile)
-    level = median(values) - median(profile) if rows >= period else level
-    values = np.clip(values - level, profile.min() - reach, profile.max() + reach)
+    slower = cycle_mean(values, period) - profile.mean() if rows >= 2 * period + 8 else level
+    values = np.clip(values - slower, profile.min() - reach, profile.max() + reach)
     known, values = ~np.isnan(values), zeroed(values)
     spectrum, squares = rfft(profile).conj(), rfft(profile**2).conj()
     laid, length = np.empty(rows), int(max(ALIGNED_CYCLES * period, 256))

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from oddspan.thresholds.peaks import SHOULDER
 
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.residuals import Scan
 from oddspan.detectors.auto.robust import block_peak, median
 from oddspan.detectors.auto.spans import Windows
+from oddspan.thresholds.peaks import SHOULDER
 
 FEW_UNRULY = 3
 """A table is narrow if no more of its channels leave more than plain noise. Each then counts."""
@@ -30,7 +30,8 @@ LASTING_CAP = 1.5
 """In usual peaks, so that the pool of lasting scores rises only with several channels."""
 
 POOLED_SPAN = 32
-LEAST = 1.3
+LEAST_POOLED = 1.3
+"""The pool of lasting scores is a mean over that many rows, and its limit is at least this."""
 
 
 class UsualPeaks(NamedTuple):
@@ -61,7 +62,7 @@ class Pool:
 
     def __init__(self, rows: int, channels: int) -> None:
         # Each further channel is a further chance of a false alarm.
-        self._caution = max(channels / 8, 1) ** 0.05
+        self._caution = max(channels / 8, 1) ** 0.035
         self._brief, self._lasting, self._highest, self._alone = np.zeros((4, rows))
 
     def add(self, scan: Scan, peaks: UsualPeaks) -> Floats:
@@ -80,7 +81,7 @@ class Pool:
     def limits(self, narrow: bool) -> PoolLimits:
         lasting = self._lasting_pool()
         centre = median(lasting)
-        limit = max(MARGIN * (block_peak(lasting, OWN_PEAK) - centre), LEAST)
+        limit = max(MARGIN * (block_peak(lasting, OWN_PEAK) - centre), LEAST_POOLED)
         return PoolLimits(median(np.sqrt(self._brief)), centre, limit, narrow)
 
     def scores(self, limits: PoolLimits | None) -> Floats:
@@ -92,7 +93,11 @@ class Pool:
         lasting = (self._lasting_pool() - limits.lasting_centre) / limits.lasting_limit
         scores = np.maximum(alone, brief)
         # Long windows reach past a fault, whose own rows bound it better than the pool does.
-        near = maximum_filter1d(scores >= 1, 8 * POOLED_SPAN + 1) & (scores < 1) & (self._highest < SHOULDER)
+        near = (
+            maximum_filter1d(scores >= 1, 8 * POOLED_SPAN + 1)
+            & (scores < 1)
+            & (self._highest < SHOULDER)
+        )
         return np.maximum(scores, np.where(near, np.minimum(lasting, 0.99 * SHOULDER), lasting))
 
     def _lasting_pool(self) -> Floats:

@@ -17,10 +17,12 @@ FOLDS = 4
 ROWS_PER_CHANNEL = 8
 RIDGE = 1e-4
 TIED = 0.95
-DEC = 0.4
+"""The correlation from which two wandering channels are taken to move together."""
+
 CLIP = 8.0
 MARGIN = 7.5
-"""An event lies this many times as far above the median as the usual peaks do."""
+"""An event lies this many times as far above the median as the usual peaks of single rows do.
+For means it is less, since a brief glitch is commoner than a lasting one."""
 
 
 class Distance(NamedTuple):
@@ -48,7 +50,9 @@ class Relations(NamedTuple):
                 found = known * (sizes - distance.centre) / distance.limit
                 # A window's score spreads past a fault, whose edges lie at half its height.
                 inside = 2 * found >= maximum_filter1d(found, span + 1)
-                np.maximum(scores, np.where(inside, found, np.minimum(found, SHOULDER / 2)), out=scores)
+                np.maximum(
+                    scores, np.where(inside, found, np.minimum(found, SHOULDER / 2)), out=scores
+                )
         return scores
 
     def unexplained(self, table: Floats) -> tuple[Floats, Floats]:
@@ -70,8 +74,12 @@ def fit_relations(table: Floats, skipped: Bools, moving: Bools) -> Relations | N
     columns = np.flatnonzero((high > low) & (np.isnan(sample).mean(axis=1) < 0.2))
     if len(columns) > 1 and moving[columns].any():
         # A channel with no level of its own counts only if another moves with it.
-        clipped = np.clip(sample - centres[:, None], 2 * (low - centres)[:, None], 2 * (high - centres)[:, None])
-        ties = np.abs(np.corrcoef(np.nan_to_num(clipped[columns] / (high - low)[columns, None]))) - np.eye(len(columns))
+        clipped = np.clip(
+            sample - centres[:, None], 2 * (low - centres)[:, None], 2 * (high - centres)[:, None]
+        )
+        ties = np.abs(
+            np.corrcoef(np.nan_to_num(clipped[columns] / (high - low)[columns, None]))
+        ) - np.eye(len(columns))
         columns = columns[~moving[columns] | (ties.max(axis=1) > TIED)]
     relations = Relations(columns.tolist(), centres[columns], (high - low)[columns] / 3.3, {})
     if len(columns) < 2:
@@ -87,7 +95,7 @@ def fit_relations(table: Floats, skipped: Bools, moving: Bools) -> Relations | N
             [_sizes(a, *_moments(b)) for a, b in zip(folds, others, strict=True)]
         )
         centre = median(sizes)
-        limit = MARGIN * span**-DEC * max(block_peak(sizes, 0.9) - centre, 1)
+        limit = MARGIN * span**-0.4 * max(block_peak(sizes, 0.9) - centre, 1)
         ordinary = means[:, sizes < centre + limit / 2]
         sample = ordinary[:, sampled(ordinary.shape[1])].astype(np.float64)
         relations.distances[span] = Distance(*_moments(sample), centre, limit)

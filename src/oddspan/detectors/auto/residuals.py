@@ -47,16 +47,19 @@ LEAST_CHANGES = 3.3
 LARGE_DROP = 0.25
 """The share of a positive level whose loss is an event, however heavy the tail."""
 
-SMALL_SHARE = 0.25
+SMALL_SHARE = 0.35
 SMALL_MARGIN = 1.5
-"""What is smaller than that share of the swing needs this margin, unless the noise is plain."""
+"""What is smaller than that share of the swing needs this margin, if residuals hold patterns."""
 
 SPAN_MARGIN = 1.25
 VARIANCE_MARGIN = 2.0
 """Real noise changes its mean and, even more, its variance, for a while and for no reason."""
 
 LEAST_VARIANCE_RATIO = 2.0
+
 CLIP = 4.0
+"""In limits of a single row, so that one wild reading does not pass for a lasting fault."""
+
 STILL = 0.02
 """Added to the mean change, as a share of the usual one, so that its logarithm is finite."""
 
@@ -106,7 +109,13 @@ class Scan:
             if span == 1:
                 values = self._values(statistic)
                 floor, drop = max(least, 2 * noise.waveform), LARGE_DROP * noise.level
-                prior = Prior(floor, block, plain=noise.plain, large_drop=drop)
+                prior = Prior(
+                    floor,
+                    block,
+                    plain=noise.plain,
+                    linear=not noise.plain and not noise.patterned,
+                    large_drop=drop,
+                )
                 fitted = fit_limits(np.where(held, np.nan, values) if any_held else values, prior)
                 limits[place] = fitted = _sized(fitted, noise)
                 self._row_limit = min(self._row_limit, *fitted[1:])
@@ -126,7 +135,11 @@ class Scan:
                 # A channel that mostly rests may do so for a whole window, or change a few times.
                 resting = math.log1p(2 * least / span / still) * (change < noise.resolution / 3)
                 ratio = 10 if noise.waveform else LEAST_VARIANCE_RATIO
-                floor, white, margin = max(math.log(ratio), resting), 0.8 / root, VARIANCE_MARGIN if noise.patterned or ties else 1
+                floor, white, margin = (
+                    max(math.log(ratio), resting),
+                    0.8 / root,
+                    VARIANCE_MARGIN if noise.patterned or ties else 1,
+                )
             else:
                 # What single rows routinely reach, a few of them together reach too.
                 floor = max(least, row_limits[bool(surround)] / 2, 2 * noise.waveform) / root
@@ -157,11 +170,10 @@ class Scan:
         self._credit_duration(calibration.limits)
 
     def _credit_duration(self, limits: dict[int, Limits]) -> None:
-        """Flagged rows were left out of longer spans. A fault that lasts must score by those too."""
+        """Longer spans left out the flagged rows, but a fault that lasts must score by them too."""
         if (flagged := self._flagged) is None:
             return
         centre, below, above = limits[SINGLE]
-        # Clipped, so that one wild reading does not pass for a lasting fault.
         windows = Windows(np.clip(self.residuals, centre - CLIP * below, centre + CLIP * above))
         for place, fitted in limits.items():
             span, _, variance = STATISTICS[place]
@@ -201,7 +213,7 @@ class Scan:
 
 
 def _sized(limits: Limits, noise: Noise) -> Limits:
-    if noise.plain:
+    if not noise.patterned:
         return limits
     below, above = (min(max(x, SMALL_SHARE * noise.swing), SMALL_MARGIN * x) for x in limits[1:])
     return Limits(limits.centre, below, above)

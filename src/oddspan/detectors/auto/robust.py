@@ -79,6 +79,12 @@ def in_blocks(values: Floats, length: int) -> Floats:
     return table.reshape(-1, length)
 
 
+def trimmed(values: Floats, share: float) -> Floats:
+    """Clipped at this share of the values from each end."""
+    low, high = quantiles(values, [share, 1 - share])
+    return np.clip(values, low, high)
+
+
 def zeroed(values: Floats) -> Floats:
     """With 0 for missing values."""
     return np.where(np.isnan(values), 0, values)

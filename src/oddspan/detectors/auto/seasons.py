@@ -9,7 +9,13 @@ from scipy.fft import irfft, rfft
 
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.calendar import DAY, Calendar, Phases
-from oddspan.detectors.auto.periods import aligned, find_period, period_phases, without_extremes
+from oddspan.detectors.auto.periods import (
+    aligned,
+    cycle_mean,
+    find_period,
+    period_phases,
+    without_extremes,
+)
 from oddspan.detectors.auto.robust import (
     ONE_DEVIATION,
     bridged,
@@ -17,7 +23,7 @@ from oddspan.detectors.auto.robust import (
     in_blocks,
     median,
     quantiles,
-    running_total,
+    trimmed,
     usual_size,
     zeroed,
 )
@@ -26,7 +32,6 @@ from oddspan.detectors.auto.tails import ALARM
 SIGNIFICANT = 4.0
 """A harmonic is kept at this many times the power of noise, a single bin at as many deviations."""
 
-KC = 2
 STRICT = 0.9
 """A found period is a season if one profile explains this share of what the last cycle does."""
 
@@ -56,7 +61,7 @@ def fit_seasons(values: Floats, calendar: Calendar | None) -> tuple[list[Season]
     day = DAY / calendar.clock.step if calendar and "day" in calendar.seasons else 0
     if day:
         # Times may be made up, and then a short cycle could pass for a harmonic of the day.
-        search.add_period(0.9 * day, DOMINANT)
+        search.add_period(math.inf, DOMINANT, day)
     if calendar and not search.rhythm:
         search.add_calendar(calendar)
     daily = any(season.name == "day" for season in search.seasons)
@@ -75,7 +80,7 @@ class _Search:
     def __init__(self, values: Floats) -> None:
         self.seasons: list[Season] = []
         self.total, self.rhythm = np.zeros(len(values)), 0.0
-        self._values, self._variance = values, np.var(without_extremes(values))
+        self._values, self._whole = values, _variance(without_extremes(values))
         self._period: tuple[float, float] | None = None
 
     def add_calendar(self, calendar: Calendar) -> None:
@@ -87,7 +92,7 @@ class _Search:
             if few and "day" in calendar.seasons and not self.seasons:
                 continue
             if phases.rows not in trends:
-                trends[phases.rows] = (_cycle_mean if name == "year" else _trend)(left, phases.rows)
+                trends[phases.rows] = (cycle_mean if name == "year" else _trend)(left, phases.rows)
             left -= trends[phases.rows]
             left -= median(left)
             profile = _profile(left, phases)
@@ -95,43 +100,50 @@ class _Search:
                 # Some days of a month are counted from its end.
                 backwards = calendar.phases("month end")
                 other = _profile(left, backwards)
-                if other is not None and _misfit(left, other, backwards) < _misfit(left, profile, phases):
+                if _misfit(left, other, backwards) < _misfit(left, profile, phases):
                     name, phases, profile = "month end", backwards, other
             if profile is not None:
                 if name == "year" and calendar.clock.step < 2 * DAY:
                     profile = irfft(rfft(profile)[: YEARLY_HARMONICS + 1], len(profile))
                 self._add(Season(name, float(phases.size) * (name == "day"), profile), phases)
 
-    def add_period(self, longest: float, weakest: float = 0.0) -> bool:
+    def add_period(self, longest: float, weakest: float = 0.0, day: float = 0.0) -> bool:
         left = self._values - self.total
-        self._period = self._period or find_period(left - _trend(left, len(left) / 3))
+        self._period = self._period or _period_of(left)
         period, correlation = self._period
-        if not 2 <= period <= longest or correlation < weakest or self.rhythm:
+        if not 2 <= period <= min(longest, len(left) / 3.9) or correlation < weakest or self.rhythm:
+            return False
+        if (
+            day
+            and period > 0.9 * day
+            and (correlation < 0.8 or abs(period / day - round(period / day)) < 0.05)
+        ):
             return False
         phases = period_phases(len(left), period)
-        left -= _cycle_mean(left, period * -(-4 // period))
+        left -= cycle_mean(left, period)
         profile, cycles = _profile(left, phases), without_extremes(left)
         if profile is not None:
-            unexplained = np.var(cycles - profile[phases.bins] * (cycles != 0))
-            if unexplained <= np.var(cycles) * (1 - STRICT * correlation):
+            unexplained = cycles - profile[phases.bins] * (cycles != 0)
+            if _variance(unexplained, period) <= _variance(cycles, period) * (
+                1 - STRICT * correlation
+            ):
                 self._add(Season("", period, profile), phases)
                 return True
-        if (
-            np.var(cycles) > DOMINANT * self._variance
-            and 6 * period < len(left)
-           
-        ):
+        if self._dominates(cycles) and 6 * period < len(left):
             self.rhythm = period
         return False
 
     def beat(self) -> float:
         """The period of many sharp pulses, whose uneven spacing hides it in the values."""
         left = self._values - self.total
-        if np.var(without_extremes(left)) <= DOMINANT * self._variance:
+        if not self._dominates(without_extremes(left)):
             return 0.0
         steps = np.abs(np.diff(left))
         period = find_period(np.minimum(steps, quantiles(steps, [0.99])[0]))[0]
         return period if 30 * period < len(left) else 0.0
+
+    def _dominates(self, values: Floats) -> bool:
+        return _variance(values) > DOMINANT * self._whole
 
     def _add(self, season: Season, phases: Phases) -> None:
         self.seasons.append(season)
@@ -152,14 +164,19 @@ def seasonal_part(
     return total
 
 
-def _cycle_mean(values: Floats, rows: float) -> Floats:
-    """The mean over one cycle around each row. It holds all that is slower, longer cycles too."""
-    length, places = round(rows), np.arange(len(values))
-    totals = running_total(bridged(np.clip(values, *quantiles(values, [0.002, 0.998]))))
-    means = (totals[length:] - totals[:-length]) / length
-    centres = np.arange(len(means)) + (length - 1) / 2
-    slope = (means[-1] - means[0]) / max(len(means) - 1, 1)
-    return np.interp(places, centres, means - slope * centres) + slope * places
+def _period_of(values: Floats) -> tuple[float, float]:
+    found = find_period(values - _trend(values, len(values) / 3))
+    if found[0] or len(values) < 2048:
+        return found
+    # Long shifts can drown a cycle that is far shorter than they are.
+    found = find_period(values - cycle_mean(values, len(values) // 64))
+    return found if found[1] > 0.5 else (0.0, 0.0)
+
+
+def _variance(values: Floats, period: float = 0) -> float:
+    """In a typical stretch of the series, so that long incidents do not count."""
+    length = min(max(round(2 * period), len(values) // 32, 32), len(values))
+    return median(values[: len(values) // length * length].reshape(-1, length).var(axis=1))
 
 
 def _misfit(values: Floats, profile: Floats | None, phases: Phases) -> float:
@@ -175,7 +192,7 @@ def _laid(profile: Floats, phases: Phases) -> Floats:
 def _trend(values: Floats, rows: float) -> Floats:
     """A running median of seven block means that span ``rows``, so that a season cancels."""
     length = max(round(rows / 7), 1)
-    table = in_blocks(np.clip(values, *quantiles(values, [0.01, 0.99])), length)
+    table = in_blocks(trimmed(values, 0.01), length)
     counts = np.count_nonzero(~np.isnan(table), axis=1)
     whole = counts > 0.7 * median(counts)
     means = bridged(np.where(whole, zeroed(table).sum(axis=1) / np.maximum(counts, 1), np.nan))
@@ -238,7 +255,7 @@ def _profile(values: Floats, phases: Phases) -> Floats | None:
     shown = ratios.max(initial=0) > math.log(size) + 2 * SIGNIFICANT
     smooth = np.zeros(size)
     if shown:
-        kept = over_noise(np.clip(some, -KC * noise, KC * noise) if noise else some) > SIGNIFICANT
+        kept = over_noise(np.clip(some, -2 * noise, 2 * noise) if noise else some) > SIGNIFICANT
         smooth = irfft(spectrum * kept, size)
     beyond = np.abs(smooth - np.clip(smooth, low, high))
     if not shown and not (beyond > 1.5 * lucky).any():

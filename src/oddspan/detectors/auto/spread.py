@@ -8,7 +8,6 @@ from scipy.ndimage import maximum_filter1d
 from oddspan.core.types import Floats, Ints
 from oddspan.detectors.auto.calendar import Calendar
 from oddspan.detectors.auto.robust import ONE_DEVIATION, median, row_quantile, sampled, usual_size
-
 from oddspan.detectors.auto.tails import ALARM
 
 LEVEL_BINS = 8
@@ -20,7 +19,7 @@ NARROWEST = 0.5
 """Where a channel is quiet, its spread is still this share of its usual one."""
 
 PEAK_ERROR = 0.06
-"""The spread of a rare peak such as a nightly job, or of new growth, as a share of its height."""
+"""The spread of a rare peak such as a nightly job, as a share of its height."""
 
 
 class Spread(NamedTuple):
@@ -31,14 +30,16 @@ class Spread(NamedTuple):
     """Both as logarithms of a factor of the unit."""
     jitter: Floats
     """A factor for each quarter of an hour, or empty."""
+    peak_error: float
     offset: float
     typical: float
     """If the offset is not 0, the unit is that of this level, and grows in proportion."""
 
-    def looseness(self, calendar: Calendar | None) -> Floats | float:
-        if not calendar or not len(self.jitter):
-            return 1.0
-        return self.jitter[_time_bins(calendar, "day", len(self.jitter))]
+    @property
+    def widest(self) -> float:
+        """The largest spread that comes of noise, and not of a peak."""
+        factors = [self.by_level.max(), *(by_bin.max() for by_bin in self.by_time.values())]
+        return np.inf if self.offset else self.unit * float(np.exp(sum(factors)))
 
     def at(self, expected: Floats, calendar: Calendar | None) -> Floats:
         factors: Floats | float = 0.0
@@ -47,25 +48,33 @@ class Spread(NamedTuple):
         for season, by_bin in self.by_time.items() if calendar else ():
             assert calendar is not None
             factors = factors + by_bin[_time_bins(calendar, season, len(by_bin))]
-        beyond = np.maximum(expected - self.levels[-1], 0) * (PEAK_ERROR / self.unit)
+        beyond = np.maximum(expected - self.levels[-1], 0) * (self.peak_error / self.unit)
         factors = np.maximum(np.exp(factors), NARROWEST)
-        factors = factors * self.looseness(calendar)
+        if calendar and len(self.jitter):
+            factors = factors * self.jitter[_time_bins(calendar, "day", len(self.jitter))]
         if self.offset:
             return self.unit * factors * _proportion(expected, self.offset, self.typical)
         return self.unit * np.sqrt(factors**2 + beyond**2)
 
 
 def fit_spread(
-    errors: Floats, expected: Floats, calendar: Calendar | None, change: float, offset: float
+    errors: Floats,
+    expected: Floats,
+    calendar: Calendar | None,
+    change: float,
+    offset: float,
+    drifts: bool,
 ) -> Spread:
     """From errors that are NaN where they do not count, and the smallest ordinary ``change``.
 
-    With an ``offset``, the spread is taken to be in proportion to the expected value plus that.
+    If the level ``drifts`` on the scale of log(value + ``offset``), the spread grows with it.
     """
     rows = np.arange(len(errors))[sampled(len(errors))]
     rows = rows[~np.isnan(errors[rows])]
     whole, expected, typical = expected, expected[rows], median(expected)
-    sizes = np.abs(errors[rows]) / (_proportion(expected, offset, typical) if offset else 1)
+    sizes = np.abs(errors[rows]) / (
+        _proportion(expected, offset, typical) if offset and drifts else 1
+    )
     sizes = np.maximum(sizes, 0.3 * change)
     unit = max(usual_size(sizes), 0.6 * change)
     levels, by_level, by_time = np.full(1, np.inf), np.zeros(1), {}
@@ -76,21 +85,38 @@ def fit_spread(
         bins = np.arange(len(rows)) * count // len(rows)
         by_level = _monotonic(_factors(sizes[order], bins, count))
         sizes /= np.exp(np.interp(expected, levels, by_level))
-    for season, shown, fewest in (("day", "day", 5), ("week", "weekend", 2)) if calendar and len(rows) else ():
-        if calendar and shown in calendar.seasons and calendar.phases(season).cycles.max() >= fewest:
+    for season, shown, fewest in (
+        (("day", "day", 5), ("week", "weekend", 2)) if calendar and len(rows) else ()
+    ):
+        if (
+            calendar
+            and shown in calendar.seasons
+            and calendar.phases(season).cycles.max() >= fewest
+        ):
             bins = _time_bins(calendar, season, TIME_BINS[season])[rows]
             order = np.argsort(bins.astype(np.uint8), kind="stable")
             if (factors := _factors(sizes[order], bins[order], TIME_BINS[season])).any():
                 by_time[season] = factors
                 sizes /= np.exp(factors[bins])
-    spread = Spread(unit, levels, by_level, by_time, np.empty(0), offset, typical)
+    spread = Spread(
+        unit,
+        levels,
+        by_level,
+        by_time,
+        np.empty(0),
+        PEAK_ERROR * (not drifts),
+        offset * drifts,
+        typical,
+    )
     if calendar and "day" in calendar.seasons and calendar.phases("day").cycles.max() >= 4:
-        return spread._replace(jitter=_jitter(np.abs(errors) / spread.at(whole, calendar), calendar))
+        return spread._replace(
+            jitter=_jitter(np.abs(errors) / spread.at(whole, calendar), calendar)
+        )
     return spread
 
 
 def _jitter(sizes: Floats, calendar: Calendar) -> Floats:
-    """Factors for the times near which most days have a peak, as a job does that is not punctual."""
+    """Factors for the times near which most days have a peak, as an unpunctual job does."""
     days, _, size, _ = calendar.phases("day")
     count, large = min(size, JITTER_BINS), np.flatnonzero(sizes > ALARM * 0.75)
     if len(large) <= days.max() / 2:
@@ -98,7 +124,9 @@ def _jitter(sizes: Floats, calendar: Calendar) -> Floats:
     peaks = np.zeros((count, days.max() + 1))
     np.maximum.at(peaks, (_time_bins(calendar, "day", count)[large], days[large]), sizes[large])
     usual = row_quantile(maximum_filter1d(peaks, 3, axis=0, mode="wrap"), 0.4)
-    return np.maximum(maximum_filter1d(usual, 3, mode="wrap") / 2, 1) if usual.any() else np.empty(0)
+    return (
+        np.maximum(maximum_filter1d(usual, 3, mode="wrap") / 2, 1) if usual.any() else np.empty(0)
+    )
 
 
 def _proportion(expected: Floats, offset: float, typical: float) -> Floats:

@@ -64,19 +64,21 @@ class Survey:
     def examine(self, mapper: Mapper) -> Findings:
         findings, channels, _ = self._residuals(mapper)
         learned, scores = self._learned, findings.scores
-        searched = list(learned.neighbours) if learned else self._searched(channels)
-
-        def search(column: int) -> Floats:
-            training = learned.neighbours[column] if learned else np.empty(0)
-            flagged, work = findings.parts[column] >= 1, len(searched) * len(scores)
-            return pattern_scores(self._values[:, column], flagged, training, work)
-
-        findings.patterns = dict(zip(searched, mapper(search, searched), strict=True))
         findings.relations = learned.relations if learned else _relations(findings, channels)
         if findings.relations and findings.readings is not None:
             # A fault that is already found must not show again, and wider, as a broken relation.
             findings.relation_scores = findings.relations.scores(findings.readings, scores >= 1)
             np.maximum(scores, _tempered(findings.relation_scores), out=scores)
+        searched = list(learned.neighbours) if learned else self._searched(channels)
+        flagged = scores >= 1
+
+        def search(column: int) -> Floats:
+            training = learned.neighbours[column] if learned else np.empty(0)
+            waveform = channels[column].expectation.noise.waveform > 0
+            values = self._values[:, column]
+            return pattern_scores(values, flagged, training, len(searched), waveform)
+
+        findings.patterns = dict(zip(searched, mapper(search, searched), strict=True))
         for found in findings.patterns.values():
             np.maximum(scores, found, out=scores)
         return findings
@@ -125,7 +127,9 @@ class Survey:
             for column, reading in enumerate(mapper(read_one, range(width))):
                 channels.append(reading.channel)
                 if width > 1:
-                    shares[column, stretch] = _tempered(pool.add(reading.scan, reading.channel.peaks))
+                    shares[column, stretch] = _tempered(
+                        pool.add(reading.scan, reading.channel.peaks)
+                    )
                 scores[stretch] = own[column, stretch] = _tempered(reading.scan.scores())
                 sources[column, stretch] = reading.scan.sources
                 if readings is not None and not reading.channel.expectation.modes:

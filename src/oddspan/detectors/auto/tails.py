@@ -42,6 +42,9 @@ PEAK_MARGIN = 1.25
 STEEPEST = 1.5
 """The slope of the line at most: the peaks of bursts rise from an idle level, and then stop."""
 
+STANDS_CLEAR = 3.0
+"""In plain noise, so many times the third highest peak is an event, whatever the laws say."""
+
 ROUTINE = 2.0
 """An event is also this many times what a quarter of the blocks reach."""
 
@@ -72,6 +75,8 @@ class Prior(NamedTuple):
     """The deviation that independent noise would give, which needs no estimate."""
     margin: float = 1.0
     plain: bool = False
+    linear: bool = False
+    """Whether it is correlated noise with no bursts, whose few clear peaks are all incidents."""
     large_drop: float = 0.0
     """If not 0, no heavy tail excuses a fall of this size."""
 
@@ -107,7 +112,10 @@ def fit_limits(statistic: Floats, prior: Prior) -> Limits:
         return max(at_share(sizes, math.erf(score / math.sqrt(2))), floor * score)
 
     def limit(sizes: Floats, opposite: Floats, offsets: Floats, large: float) -> float:
-        clear = CLEAR * size_at(sizes, BULK / 2) / (BULK / 2)
+        # The other side still shows the noise if incidents fill half of this one.
+        clear = (
+            CLEAR * min(size_at(sizes, BULK / 2), 1.5 * size_at(opposite, BULK / 2)) / (BULK / 2)
+        )
         if sizes[-1] > clear:
             sizes, offsets = (
                 sizes[: max(sizes.searchsorted(clear), 1)],
@@ -124,12 +132,16 @@ def fit_limits(statistic: Floats, prior: Prior) -> Limits:
         skewed = math.sqrt(certain**2 + doubt**2 * unsure)
 
         peaks = ordered(np.fmax.reduceat(offsets, edges))
+        if prior.linear and len(peaks) and at_share(peaks, 0.85) < skewed:
+            peaks = peaks[: peaks.searchsorted(max(clear, skewed))]
         half, quarter = (max(at_share(peaks, share), floor) for share in (0.5, 0.75))
         if len(peaks) >= 8 * PEAK_RANK:
             routine, tailed = ROUTINE * quarter, pareto_limit(half, quarter, len(peaks))
         else:
             routine = tailed = ROUTINE * half * (len(peaks) > PEAK_RANK)
         furthest = max(large, doubt * ALARM * bulk / BULK, routine) if large else math.inf
+        if prior.plain and len(peaks) >= 8 * PEAK_RANK:
+            furthest = max(STANDS_CLEAR * peaks[-3], doubt * ALARM * bulk / BULK)
         return float(max(min(max(skewed, tailed), furthest), prior.least))
 
     offsets = statistic - centre

@@ -16,16 +16,13 @@ FEWEST_WINDOWS = 10
 SHAPE_POINTS = 32
 """A longer window is shrunk to this many averages before its shape is compared."""
 
-WILD = 6
 LAGS = 16
 FEW_LEVELS = 16
-STRIDE = 8
-LEAST_STRIDE = 4
 
 
 def stride_of(length: int) -> int:
     """The rows between the starts of consecutive windows."""
-    return max(length // STRIDE, LEAST_STRIDE)
+    return max(length // 8, 4)
 
 
 def window_views(
@@ -37,7 +34,7 @@ def window_views(
     ``features``: the k-NN distance in mean, and in spread, movement and error as ratios.
     ``centred`` and ``normalised``: the mean-centred and the z-normalised k-NN distance.
     """
-    values, pieces = _scaled(values), np.cumsum(joins)
+    values, pieces = _scaled(values), np.cumsum(joins, dtype=np.int64)
     errors = prediction_errors(values, pieces)
     values = _dithered(values)
     steps = np.abs(np.diff(values, prepend=values[0]))
@@ -114,13 +111,11 @@ def prediction_errors(values: Floats, pieces: Ints) -> Floats:
 
 
 def _scaled(values: Floats) -> Floats:
-    """With a usual range of 4. Beyond twice that they grow slowly, or a few would drown the rest."""
+    """With a usual range of 4. Far values grow slowly, or a few would drown the rest."""
     low, usual, high = quantiles(values, [0.01, 0.5, 0.99])
     values = (values - usual) * (4 / (high - low or np.ptp(values) or 1))
     wild = np.abs(values) > 8
-    values[wild] = (
-        np.sign(values[wild]) * 8 * np.minimum(1 + np.log(np.abs(values[wild]) / 8), WILD)
-    )
+    values[wild] = np.sign(values[wild]) * 8 * np.minimum(1 + np.log(np.abs(values[wild]) / 8), 6)
     return values
 
 
