@@ -19,7 +19,18 @@ def test_lower_sensitivity_drops_weak_events_and_leaves_the_rest_whole():
 
 
 def test_higher_sensitivity_flags_more():
-    assert events(sensitivity=1.2) == [[1, 4], [5, 7], [8, 11]]
+    assert events(sensitivity=1.2) == [[1, 11]]
+
+
+def test_peaks_are_one_event_across_a_lull_no_longer_than_either():
+    scores = np.repeat([2.0, 0, 2, 0, 2], [10, 10, 12, 11, 10])
+    assert spans_of(Peaks().flag(scores)).tolist() == [[0, 32], [43, 53]]
+
+
+def test_a_flapping_fault_is_one_event():
+    flap = np.repeat([2.0, 0], [3, 8])
+    assert len(spans_of(Peaks().flag(np.tile(flap, 4)))) == 4
+    assert spans_of(Peaks().flag(np.tile(flap, 8))).tolist() == [[0, 80]]
 
 
 def test_the_highest_peak_is_not_flagged_for_being_the_highest():

@@ -102,7 +102,7 @@ def learn(rows: Rows, searched: bool, trained: bool) -> Reading:
         calibration = scan.fit(noise, held | incidents)
     # New rows may slip against a found period, which no clock holds in place.
     slips = trained and any(not season.name for season in expectation.seasons)
-    peaks = usual_peaks(scan, forecast.readings, noise.plain and not slips, trained)
+    peaks = usual_peaks(scan, forecast.readings, held, noise.plain and not slips, trained)
     return Reading(Channel(expectation, calibration, peaks), rows.values, forecast, scan)
 
 

@@ -103,17 +103,11 @@ def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) 
     first = min(max(median(medians[np.isnan(medians).argmin() :][:3]), lowest), highest)
     if not wander:
         first = last if abs(first - last) < GATE * noise else first
-        return _by_row(
-            _crept(medians, first, noise * creeps), np.zeros(1, np.int64), block, len(values)
-        )
-    levels, _, regimes = _track(
-        medians,
-        first,
-        noise,
-        wander,
-        len(medians) + 1,
-        ((level.highest - level.lowest) / 4) ** 2,
-    )
+        levels = _crept(medians, first, noise * creeps)
+        return _by_row(levels, np.zeros(len(levels), dtype=np.int64), block, len(values))
+    # However long a change is held, the gate stays near the range that training showed.
+    widest = (level.highest - level.lowest) / 4
+    levels, _, regimes = _track(medians, first, noise, wander, len(medians) + 1, widest**2)
     return _by_row(levels, regimes, block, len(values)) + ramp
 
 

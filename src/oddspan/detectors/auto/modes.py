@@ -76,7 +76,7 @@ def find_leader(table: Floats) -> Leader | None:
     for column in range(table.shape[1]):
         values = np.ascontiguousarray(table[:, column])
         known = values[~np.isnan(values)]
-        changes = np.count_nonzero(known[1:] != known[:-1])
+        changes = int(np.count_nonzero(known[1:] != known[:-1]))
         if 1 < changes <= len(known) / 50:
             counts = np.unique(known, return_counts=True)[1]
             varied = max(changes, len(counts)) >= FEWEST_SWITCHES

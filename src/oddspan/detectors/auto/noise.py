@@ -58,7 +58,7 @@ def smallest_change(readings: Floats, residuals: Floats) -> float:
     """A count's unit, a small step of noise, or the least change that rounding cannot cause."""
     changed = readings[1:] != readings[:-1]
     changes = ordered(np.abs(np.diff(residuals))[changed])
-    low, usual, high = quantiles(readings, [0.02, 0.5, 0.98])
+    low, usual, high = quantiles(readings, [0.15, 0.5, 0.85])
     least = max(1e-13 * max(abs(low), abs(high)), 1e-4 * (high - low) or 1e-3 * abs(low), 1e-100)
     if low == usual == 0 and not (readings % 1 > 0).any():
         least = 1.0
@@ -71,7 +71,7 @@ def smallest_change(readings: Floats, residuals: Floats) -> float:
 
 def restless_rows(residuals: Floats) -> Bools:
     """Long stretches whose residuals are far larger than those of a steady rest."""
-    length = max(len(residuals) // 128, 48)
+    length = max(len(residuals) // 128, 24)
     sizes = np.log(row_quantile(in_blocks(np.abs(residuals), length), 0.5) + 0.05)
     excess = sizes - median(sizes)
     limit = max(math.log(RESTLESS_RATIO), ALARM * deviation(excess[excess <= 0]))

@@ -12,7 +12,7 @@ from scipy.ndimage import maximum_filter1d
 
 from oddspan.core.events import span_peaks, spans_of
 from oddspan.core.types import Bools, Floats
-from oddspan.detectors.auto.robust import bridged, median, ordered, running_total
+from oddspan.detectors.auto.robust import bridged, median, ordered
 from oddspan.detectors.auto.views import FEWEST_WINDOWS, LENGTHS, stride_of, window_views
 from oddspan.thresholds.peaks import SHOULDER
 
@@ -63,18 +63,21 @@ def nearest_pattern(values: Floats, rows: slice) -> Floats:
     values, usual = values - median(values), median(values)
     start, stop = start - first, stop - first
     before, after = max(start - reach, 0), min(stop + reach, len(values))
-    query, size = values[before:after] - values[before:after].mean(), next_fast_len(len(values))
-    sums, squares = (
-        t[len(query) :] - t[: -len(query)] for t in map(running_total, (values, values**2))
-    )
-    products = irfft(rfft(values, size) * rfft(query, size).conj(), size)[: len(sums)]
-    distances = squares - sums**2 / len(query) - 2 * products
+    around = np.ones(after - before)
+    around[start - before : stop - before] = 0
+    size, places = next_fast_len(len(values)), len(values) - len(around) + 1
+
+    def sliding(series: Floats, weights: Floats) -> Floats:
+        return irfft(rfft(series, size) * rfft(weights, size).conj(), size)[:places]
+
+    query = around * values[before:after]
+    shifts = (query.sum() - sliding(values, around)) / max(around.sum(), 1)
+    distances = sliding(values**2, around) - 2 * sliding(values, query) - around.sum() * shifts**2
     distances[max(before - (stop - start) - reach // 2, 0) : stop + reach // 2] = np.inf
     if np.isinf(distances).all():
         return np.full(stop - start, usual)
     best = int(distances.argmin())
-    shift = values[before:after].mean() - sums[best] / len(query)
-    return values[best + start - before : best + stop - before] + shift + usual
+    return values[best + start - before : best + stop - before] + shifts[best] + usual
 
 
 def _by_window(values: Floats, training: Floats, references: int) -> Floats:

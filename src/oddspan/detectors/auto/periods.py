@@ -5,7 +5,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.calendar import Phases
-from oddspan.detectors.auto.robust import bridged, running_total, trimmed, zeroed
+from oddspan.detectors.auto.robust import bridged, quantiles, running_total, trimmed, zeroed
 
 FEWEST_CYCLES = 4
 SEARCHED_ROWS = 2**16
@@ -28,7 +28,10 @@ def find_period(values: Floats) -> tuple[float, float]:
 
     Both are 0 if nothing repeats.
     """
-    values = without_extremes(values[:SEARCHED_ROWS])
+    low, usual, high = quantiles(values[:SEARCHED_ROWS], [0.1, 0.5, 0.9])
+    # Compressed, so that a few huge incidents cannot drown a cycle.
+    values = values[:SEARCHED_ROWS] - usual
+    values = without_extremes(np.arcsinh(values / (3 * (high - low))) if high > low else values)
     rows = len(values)
     if rows < 6 * FEWEST_CYCLES or not values.any():
         return 0.0, 0.0
@@ -77,7 +80,7 @@ def period_phases(rows: int, period: float, size: int = 0) -> Phases:
 def cycle_mean(values: Floats, rows: float) -> Floats:
     """The mean over one cycle around each row. It holds all that is slower, longer cycles too."""
     length, places = round(rows * -(-4 // rows)), np.arange(len(values))
-    totals = running_total(bridged(trimmed(values, 0.002)))
+    totals = running_total(bridged(trimmed(values)))
     means = (totals[length:] - totals[:-length]) / length
     centres = np.arange(len(means)) + (length - 1) / 2
     slope = (means[-1] - means[0]) / max(len(means) - 1, 1)

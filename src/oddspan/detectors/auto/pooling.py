@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from oddspan.core.types import Floats
+from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.residuals import Scan
 from oddspan.detectors.auto.robust import block_peak, median
 from oddspan.detectors.auto.spans import Windows
@@ -50,9 +50,13 @@ class PoolLimits(NamedTuple):
     narrow: bool
 
 
-def usual_peaks(scan: Scan, readings: Floats, plain: bool, trained: bool) -> UsualPeaks:
+def usual_peaks(
+    scan: Scan, readings: Floats, held: Bools, plain: bool, trained: bool
+) -> UsualPeaks:
+    """Rows that left their level say how far the channel strays, but not how high it spikes."""
     share = TRAINING_PEAK if trained else OWN_PEAK
-    brief, lasting = (max(block_peak(x, share), LEAST_PEAK) for x in (scan.brief, scan.lasting))
+    peaks = (block_peak(scores, share) for scores in (scan.brief * ~held, scan.lasting))
+    brief, lasting = (max(peak, LEAST_PEAK) for peak in peaks)
     noisy = 2 * np.count_nonzero(readings[1:] == readings[:-1]) < len(readings)
     return UsualPeaks(brief, lasting, bool(plain and noisy and (brief < 1 or not trained)))
 

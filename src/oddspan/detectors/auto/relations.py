@@ -106,13 +106,16 @@ def _window_means(values: Float32s, skipped: Bools) -> dict[int, tuple[Float32s,
     """By span, the means around each row, and whether most of their rows are known."""
     known = ~(skipped | np.isnan(values).any(axis=0))
     sums, counts = np.where(known, values, np.float32(0)), known.astype(np.float32)
-    windows, covered = {}, 1
+    windows: dict[int, tuple[Float32s, Bools]] = {}
+    covered = 1
     for span in (span for span in SPANS if span <= len(known)):
         while covered < span:
             sums, counts = (x[..., covered:] + x[..., :-covered] for x in (sums, counts))
             covered *= 2
         margins = (span // 2, (span - 1) // 2)
-        means = np.pad(sums / np.maximum(counts, 1), ((0, 0), margins))
+        means = np.pad(sums / np.maximum(counts, 1), ((0, 0), margins)).astype(
+            np.float32, copy=False
+        )
         windows[span] = means, np.pad(counts > 0.75 * span, margins)
     return windows
 
@@ -120,7 +123,7 @@ def _window_means(values: Float32s, skipped: Bools) -> dict[int, tuple[Float32s,
 def _moments(sample: Floats) -> tuple[Floats, Floats]:
     covariance = np.cov(sample)
     ridge = RIDGE * np.diag(np.diag(covariance) + 0.05)
-    return sample.mean(axis=1), np.linalg.inv(covariance + ridge)
+    return sample.mean(axis=1), np.linalg.inv(covariance + ridge).astype(np.float64)
 
 
 def _sizes(means: Float32s, mean: Floats, precision: Floats) -> Floats:

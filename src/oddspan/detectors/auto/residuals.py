@@ -7,7 +7,7 @@ import numpy as np
 
 from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.noise import Noise
-from oddspan.detectors.auto.robust import quantiles, running_median
+from oddspan.detectors.auto.robust import bridged, quantiles, running_median
 from oddspan.detectors.auto.spans import Windows, stride_of
 from oddspan.detectors.auto.tails import Limits, Prior, fit_limits
 
@@ -56,6 +56,8 @@ VARIANCE_MARGIN = 2.0
 """Real noise changes its mean and, even more, its variance, for a while and for no reason."""
 
 LEAST_VARIANCE_RATIO = 2.0
+WAVEFORM_VARIANCE_RATIO = 10.0
+"""A smaller change of variance is no event."""
 
 CLIP = 4.0
 """In limits of a single row, so that one wild reading does not pass for a lasting fault."""
@@ -86,7 +88,8 @@ class Scan:
         self._changes = changes
         self._windows: dict[tuple[int, bool], Windows] = {}
         self._flagged: Bools | None = None
-        self._row_limit = math.inf
+        self._row_limit, self._change = math.inf, 0.0
+        self._reaches: dict[bool, float] = {}
 
     def scores(self) -> Floats:
         return np.maximum(self.brief, self.lasting)
@@ -98,60 +101,60 @@ class Scan:
 
     def fit(self, noise: Noise, held: Bools) -> Calibration:
         """Fit each limit, without the ``held`` rows and those flagged so far, and score by it."""
-        rows, limits, change = len(self.residuals), {}, 0.0
-        least, block = LEAST_CHANGES * noise.resolution, int(1.5 * noise.rhythm)
-        ties = np.count_nonzero(self._changes == 0) > rows / 10
-        any_held, row_limits = held.any(), {}
-        for place, statistic in enumerate(STATISTICS):
-            span, surround, variance = statistic
-            if place and rows < max(FEWEST_SPANS * span, 2 * surround):
-                continue
-            if span == 1:
-                values = self._values(statistic)
-                floor, drop = max(least, 2 * noise.waveform), LARGE_DROP * noise.level
-                prior = Prior(
-                    floor,
-                    block,
-                    plain=noise.plain,
-                    linear=not noise.plain and not noise.patterned,
-                    large_drop=drop,
-                )
-                fitted = fit_limits(np.where(held, np.nan, values) if any_held else values, prior)
-                limits[place] = fitted = _sized(fitted, noise)
-                self._row_limit = min(self._row_limit, *fitted[1:])
-                reach = 3 * quantiles(np.abs(values), [0.998])[0]
-                row_limits[bool(surround)] = min(max(fitted.below, fitted.above), reach)
-                self._add(place, fitted.scores(values))
-                continue
-            windows, stride, root = self._windows_of(statistic), stride_of(span), math.sqrt(span)
-            if variance:
-                change = change or max(windows.mean(), noise.resolution / rows)
-            still = STILL * change * variance
-            means, shares = windows.means(span, still)
-            known = np.where(shares > 0.7 * shares.max(), means, np.nan)
-            if any_held:
-                known[held[span // 2 :: stride][: len(known)]] = np.nan
-            if variance:
-                # A channel that mostly rests may do so for a whole window, or change a few times.
-                resting = math.log1p(2 * least / span / still) * (change < noise.resolution / 3)
-                ratio = 10 if noise.waveform else LEAST_VARIANCE_RATIO
-                floor, white, margin = (
-                    max(math.log(ratio), resting),
-                    0.8 / root,
-                    VARIANCE_MARGIN if noise.patterned or ties else 1,
-                )
-            else:
-                # What single rows routinely reach, a few of them together reach too.
-                floor = max(least, row_limits[bool(surround)] / 2, 2 * noise.waveform) / root
-                floor = max(floor, 0.75 * noise.waveform)
-                white, margin = windows.deviation() / root, SPAN_MARGIN
-            plain = noise.plain and span <= LONGEST_BRIEF
-            prior = Prior(floor, max(block, span) // stride, span / stride, white, margin, plain)
-            fitted = fit_limits(known, prior)
-            limits[place] = fitted = fitted if variance else _sized(fitted, noise)
-            self._add(place, windows.row_scores(span, means, shares, fitted, still))
+        skipped, limits = held if held.any() else None, {}
+        for place, (span, surround, _) in enumerate(STATISTICS):
+            if not place or len(self.residuals) >= max(FEWEST_SPANS * span, 2 * surround):
+                fit = self._fit_rows if span == 1 else self._fit_spans
+                limits[place] = fit(place, noise, skipped)
         self._credit_duration(limits)
-        return Calibration(limits, change)
+        return Calibration(limits, self._change)
+
+    def _fit_rows(self, place: int, noise: Noise, skipped: Bools | None) -> Limits:
+        values = self._values(STATISTICS[place])
+        prior = Prior(
+            least=max(LEAST_CHANGES * noise.resolution, 2 * noise.waveform),
+            block=int(1.5 * noise.rhythm),
+            plain=noise.plain,
+            linear=not noise.plain and not noise.patterned,
+            large_drop=LARGE_DROP * noise.level,
+        )
+        counted = values if skipped is None else np.where(skipped, np.nan, values)
+        limits = _sized(fit_limits(counted, prior), noise)
+        reach = min(max(limits[1:]), 3 * quantiles(np.abs(values), [0.998])[0])
+        self._reaches[bool(STATISTICS[place].surround)] = reach
+        self._add_rows(place, values, limits)
+        return limits
+
+    def _fit_spans(self, place: int, noise: Noise, skipped: Bools | None) -> Limits:
+        span, surround, variance = STATISTICS[place]
+        windows, stride, root = self._windows_of(place), stride_of(span), math.sqrt(span)
+        least, block = LEAST_CHANGES * noise.resolution, max(int(1.5 * noise.rhythm), span)
+        prior = Prior(
+            0, block // stride, span / stride, plain=noise.plain and span <= LONGEST_BRIEF
+        )
+        if variance:
+            self._change = self._change or max(windows.mean(), noise.resolution / len(self.brief))
+            ratio = WAVEFORM_VARIANCE_RATIO if noise.waveform else LEAST_VARIANCE_RATIO
+            if self._change < noise.resolution / 3:
+                # A channel that mostly rests may do so for a whole window, or change a few times.
+                ratio = max(ratio, 1 + 2 * least / span / (STILL * self._change))
+            steady = not noise.patterned and np.mean(self._changes == 0) <= 0.1
+            margin = 1 if steady else VARIANCE_MARGIN
+            prior = prior._replace(least=math.log(ratio), white=0.8 / root, margin=margin)
+        else:
+            # What single rows routinely reach, a few of them together reach too.
+            least = max(least, self._reaches[bool(surround)] / 2, 2 * noise.waveform) / root
+            least, white = max(least, 0.75 * noise.waveform), windows.deviation() / root
+            prior = prior._replace(least=least, white=white, margin=SPAN_MARGIN)
+        still = STILL * self._change * variance
+        means, shares = windows.means(span, still)
+        counted = np.where(shares > 0.7 * shares.max(), means, np.nan)
+        if skipped is not None:
+            counted[skipped[span // 2 :: stride][: len(counted)]] = np.nan
+        limits = fit_limits(counted, prior)
+        limits = limits if variance else _sized(limits, noise)
+        self._add(place, windows.row_scores(span, means, shares, limits, still))
+        return limits
 
     def apply(self, calibration: Calibration) -> None:
         """Score by limits that were fitted to other rows."""
@@ -160,13 +163,11 @@ class Scan:
             if len(self.residuals) < max(span, surround // 4):
                 continue
             if span == 1:
-                self._row_limit = min(self._row_limit, *limits[1:])
-                self._add(place, limits.scores(self._values(statistic)))
+                self._add_rows(place, self._values(statistic), limits)
             else:
-                windows, still = self._windows_of(statistic), STILL * calibration.change * variance
-                self._add(
-                    place, windows.row_scores(span, *windows.means(span, still), limits, still)
-                )
+                windows, still = self._windows_of(place), STILL * calibration.change * variance
+                means, shares = windows.means(span, still)
+                self._add(place, windows.row_scores(span, means, shares, limits, still))
         self._credit_duration(calibration.limits)
 
     def _credit_duration(self, limits: dict[int, Limits]) -> None:
@@ -185,10 +186,14 @@ class Scan:
     def _values(self, statistic: Statistic) -> Floats:
         if not statistic.surround:
             return self._changes if statistic.variance else self.residuals
-        self.baselines[statistic.surround] = running_median(self.residuals, statistic.surround)
-        return self.residuals - self.baselines[statistic.surround]
+        residuals = self.residuals
+        if self._flagged is not None:
+            residuals = np.where(self._flagged, np.nan, residuals)
+        self.baselines[statistic.surround] = running_median(residuals, statistic.surround)
+        return self.residuals - bridged(self.baselines[statistic.surround])
 
-    def _windows_of(self, statistic: Statistic) -> Windows:
+    def _windows_of(self, place: int) -> Windows:
+        statistic = STATISTICS[place]
         if (key := statistic[1:]) not in self._windows:
             values, flagged = self._values(statistic), self._flagged
             if flagged is not None and statistic.variance:
@@ -200,14 +205,16 @@ class Scan:
             self._windows[key] = Windows(values)
         return self._windows[key]
 
+    def _add_rows(self, place: int, values: Floats, limits: Limits) -> None:
+        self._row_limit = min(self._row_limit, limits.below, limits.above)
+        self._add(place, limits.scores(values))
+
     def _add(self, place: int, scores: Floats) -> None:
         higher = scores > self._scores
         self.sources[higher if self._flagged is None else higher & ~self._flagged] = place
-        for part in (
-            self.brief if STATISTICS[place].span <= LONGEST_BRIEF else self.lasting,
-            self._scores,
-        ):
-            np.maximum(part, scores, out=part)
+        part = self.brief if STATISTICS[place].span <= LONGEST_BRIEF else self.lasting
+        np.maximum(part, scores, out=part)
+        np.maximum(self._scores, scores, out=self._scores)
         if scores.max() >= 1:
             self._flagged, self._windows = self._scores >= 1, {}
 

@@ -79,10 +79,10 @@ def in_blocks(values: Floats, length: int) -> Floats:
     return table.reshape(-1, length)
 
 
-def trimmed(values: Floats, share: float) -> Floats:
-    """Clipped at this share of the values from each end."""
-    low, high = quantiles(values, [share, 1 - share])
-    return np.clip(values, low, high)
+def trimmed(values: Floats) -> Floats:
+    """With NaN for the values far outside the usual range, which would sway a mean."""
+    low, high = quantiles(values, [0.1, 0.9])
+    return np.where(np.abs(2 * values - low - high) > 4 * (high - low), np.nan, values)
 
 
 def zeroed(values: Floats) -> Floats:

@@ -16,21 +16,16 @@ from oddspan.detectors.auto.periods import (
     period_phases,
     without_extremes,
 )
+from oddspan.detectors.auto.profiles import fit_profile
 from oddspan.detectors.auto.robust import (
-    ONE_DEVIATION,
     bridged,
     deviation,
     in_blocks,
     median,
     quantiles,
     trimmed,
-    usual_size,
     zeroed,
 )
-from oddspan.detectors.auto.tails import ALARM
-
-SIGNIFICANT = 4.0
-"""A harmonic is kept at this many times the power of noise, a single bin at as many deviations."""
 
 STRICT = 0.9
 """A found period is a season if one profile explains this share of what the last cycle does."""
@@ -40,8 +35,6 @@ DOMINANT = 0.3
 
 YEARLY_HARMONICS = 4
 """In daily rows the year is only a slow wave, so that a holiday stays an event."""
-
-_MEDIAN_VARIANCE = math.pi / 2
 
 
 class Season(NamedTuple):
@@ -60,8 +53,15 @@ def fit_seasons(values: Floats, calendar: Calendar | None) -> tuple[list[Season]
     search = _Search(values)
     day = DAY / calendar.clock.step if calendar and "day" in calendar.seasons else 0
     if day:
-        # Times may be made up, and then a short cycle could pass for a harmonic of the day.
-        search.add_period(math.inf, DOMINANT, day)
+        # Times may be made up, and then another cycle could pass for one of the calendar.
+        period, correlation = search.period()
+        whole_days = abs(period / day - round(period / day)) < 0.05
+        if (
+            correlation >= DOMINANT
+            if period <= 0.9 * day
+            else correlation >= 0.8 and not whole_days
+        ):
+            search.add_period()
     if calendar and not search.rhythm:
         search.add_calendar(calendar)
     daily = any(season.name == "day" for season in search.seasons)
@@ -95,11 +95,11 @@ class _Search:
                 trends[phases.rows] = (cycle_mean if name == "year" else _trend)(left, phases.rows)
             left -= trends[phases.rows]
             left -= median(left)
-            profile = _profile(left, phases)
+            profile = fit_profile(left, phases)
             if name == "month":
                 # Some days of a month are counted from its end.
                 backwards = calendar.phases("month end")
-                other = _profile(left, backwards)
+                other = fit_profile(left, backwards)
                 if _misfit(left, other, backwards) < _misfit(left, profile, phases):
                     name, phases, profile = "month end", backwards, other
             if profile is not None:
@@ -107,28 +107,29 @@ class _Search:
                     profile = irfft(rfft(profile)[: YEARLY_HARMONICS + 1], len(profile))
                 self._add(Season(name, float(phases.size) * (name == "day"), profile), phases)
 
-    def add_period(self, longest: float, weakest: float = 0.0, day: float = 0.0) -> bool:
+    def period(self) -> tuple[float, float]:
+        """The period of what is left, and its autocorrelation there."""
+        self._period = self._period or _period_of(self._values - self.total)
+        return self._period
+
+    def add_period(self, longest: float = math.inf) -> bool:
+        period, correlation = self.period()
+        if self.rhythm or not 2 <= period <= min(longest, len(self._values) / 3.9):
+            return False
         left = self._values - self.total
-        self._period = self._period or _period_of(left)
-        period, correlation = self._period
-        if not 2 <= period <= min(longest, len(left) / 3.9) or correlation < weakest or self.rhythm:
-            return False
-        if (
-            day
-            and period > 0.9 * day
-            and (correlation < 0.8 or abs(period / day - round(period / day)) < 0.05)
-        ):
-            return False
-        phases = period_phases(len(left), period)
         left -= cycle_mean(left, period)
-        profile, cycles = _profile(left, phases), without_extremes(left)
-        if profile is not None:
-            unexplained = cycles - profile[phases.bins] * (cycles != 0)
-            if _variance(unexplained, period) <= _variance(cycles, period) * (
-                1 - STRICT * correlation
-            ):
-                self._add(Season("", period, profile), phases)
-                return True
+        cycles, fits = without_extremes(left), []
+        # Most periods are whole rows, and an estimate that is nearly whole may just be off.
+        nearly_whole = abs(period - round(period)) * len(left) < period**2 / 8
+        for length in {period, float(round(period))} if nearly_whole else {period}:
+            phases = period_phases(len(left), length)
+            if (profile := fit_profile(left, phases)) is not None:
+                unexplained = _variance(cycles - profile[phases.bins] * (cycles != 0), period)
+                fits.append((unexplained, Season("", length, profile), phases))
+        best = min(fits, key=lambda fit: fit[0], default=None)
+        if best and best[0] <= _variance(cycles, period) * (1 - STRICT * correlation):
+            self._add(*best[1:])
+            return True
         if self._dominates(cycles) and 6 * period < len(left):
             self.rhythm = period
         return False
@@ -192,7 +193,7 @@ def _laid(profile: Floats, phases: Phases) -> Floats:
 def _trend(values: Floats, rows: float) -> Floats:
     """A running median of seven block means that span ``rows``, so that a season cancels."""
     length = max(round(rows / 7), 1)
-    table = in_blocks(trimmed(values, 0.01), length)
+    table = in_blocks(trimmed(values), length)
     counts = np.count_nonzero(~np.isnan(table), axis=1)
     whole = counts > 0.7 * median(counts)
     means = bridged(np.where(whole, zeroed(table).sum(axis=1) / np.maximum(counts, 1), np.nan))
@@ -209,67 +210,3 @@ def _trend(values: Floats, rows: float) -> Floats:
         medians = np.full(len(means), median(means))
     places = (np.arange(len(values)) + 0.5) / length - 0.5
     return np.interp(places, blocks, medians) + drift * places
-
-
-def _profile(values: Floats, phases: Phases) -> Floats | None:
-    """The median over cycles, less whatever chance could explain. None if that is all."""
-    table = _by_bin_and_cycle(values, phases)
-    size, count = table.shape
-    seen = count - np.isnan(table).sum(axis=1)
-    if not (seen > 1).any():
-        return None
-    table[seen < 2] = np.nan
-    ranked, bins = np.sort(table, axis=1), np.arange(size)
-    low, high = (bridged(ranked[bins, rank]) for rank in ((seen - 1) // 2, seen // 2))
-    medians, cycles = (low + high) / 2, float(seen[seen > 1].mean())
-    if cycles < 5:
-        # Among so few cycles one incident would be half the median.
-        agreed = 1.2 * np.abs(np.clip(0, low, high)) + 2 * median(high - low)
-        medians = np.clip(medians, -agreed, agreed)
-    errors = (table - medians[:, None]) * math.sqrt(cycles / (cycles - 1))
-    sizes = np.abs(errors)
-    odd = sizes > 2 * ALARM * usual_size(sizes)
-    # Many incidents meet in a few bins by chance, where the other cycles disagree.
-    disputed = 4 * odd.sum(axis=1) >= np.maximum(seen, 3)
-    if disputed.any() and 2 * odd.sum() > seen[disputed].sum():
-        medians, low, high = (bridged(np.where(disputed, np.nan, x)) for x in (medians, low, high))
-        errors = (table - medians[:, None]) * math.sqrt(cycles / (cycles - 1))
-
-    # The size that most cycles could reach together in some bin, by chance.
-    most = int(cycles) // 2 + 1
-    chance = min((0.1 / size / math.comb(min(int(cycles), 200), min(most, 101))) ** (1 / most), 0.5)
-    noise, lucky = quantiles(np.abs(errors).ravel(), [ONE_DEVIATION, 1 - chance])
-    cap = max(3 * noise, np.ptp(medians))
-    errors = zeroed(np.clip(errors, -cap, cap))
-    lucky = max(lucky, SIGNIFICANT * (noise or errors.std()) * math.sqrt(_MEDIAN_VARIANCE / cycles))
-
-    spectrum, some = rfft(medians), errors[:, :: count // 64 + 1]
-
-    def over_noise(errors: Floats) -> Floats:
-        power = (np.abs(rfft(errors, axis=0)) ** 2).mean(axis=1) * count / cycles
-        floor = np.maximum(power, max(median(power), 1e-20 * cap**2, 1e-300))
-        return np.abs(spectrum) ** 2 / (_MEDIAN_VARIANCE * floor / cycles * (1 + 4 / cycles))
-
-    # Odd cycles cast doubt on a season as a whole, but cost one that is shown no harmonics.
-    ratios = over_noise(some)[int(phases.cycles.min() >= 0) :]
-    shown = ratios.max(initial=0) > math.log(size) + 2 * SIGNIFICANT
-    smooth = np.zeros(size)
-    if shown:
-        kept = over_noise(np.clip(some, -2 * noise, 2 * noise) if noise else some) > SIGNIFICANT
-        smooth = irfft(spectrum * kept, size)
-    beyond = np.abs(smooth - np.clip(smooth, low, high))
-    if not shown and not (beyond > 1.5 * lucky).any():
-        return None
-    return np.where(beyond > lucky, medians, smooth)
-
-
-def _by_bin_and_cycle(values: Floats, phases: Phases) -> Floats:
-    """The mean of each bin in each cycle that has a reading."""
-    known = (phases.cycles >= 0) & ~np.isnan(values)
-    cycles = phases.cycles[known]
-    numbers = np.cumsum(np.bincount(cycles, minlength=1) > 0)
-    count = int(numbers[-1])
-    cells = phases.bins[known] * count + numbers[cycles] - 1
-    sums, counts = (np.bincount(cells, part, phases.size * count) for part in (values[known], None))
-    with np.errstate(invalid="ignore"):
-        return (sums / counts).reshape(phases.size, count)

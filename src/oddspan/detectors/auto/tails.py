@@ -25,6 +25,9 @@ PLAIN_BULK = 2.2
 MOST_SKEW = 1.0
 """Tukey's g for noise that multiplies by e. A heavier tail is left to the Pareto line."""
 
+COUNT_SKEW = 0.3
+"""The same for small counts, whose quantiles are too coarse to tell their skew."""
+
 FEW_SAMPLES = 17
 """With this many independent samples the limit is doubled, and half the skew is believed."""
 
@@ -108,6 +111,9 @@ def fit_limits(statistic: Floats, prior: Prior) -> Limits:
         # One side of so few values can be narrow by chance.
         floor = max(floor, deviation(sample - centre))
 
+    tied = sample.searchsorted(centre, "right") - sample.searchsorted(centre) > len(sample) / 5
+    most_skew = COUNT_SKEW if tied else MOST_SKEW
+
     def size_at(sizes: Floats, score: float) -> float:
         return max(at_share(sizes, math.erf(score / math.sqrt(2))), floor * score)
 
@@ -123,11 +129,11 @@ def fit_limits(statistic: Floats, prior: Prior) -> Limits:
             )
         bulk = size_at(sizes, BULK)
         skew = math.log(bulk / size_at(opposite, BULK)) / BULK / doubt
-        skewed = skewed_limit(bulk, BULK, skew)
+        skewed = skewed_limit(bulk, BULK, min(skew, most_skew))
         if prior.plain and samples > 20 * FEW_SAMPLES:
             inner, outer = size_at(sizes, PLAIN_BULK / 2), size_at(sizes, PLAIN_BULK)
             skew = math.log(max(outer / inner - 1, 1)) / (PLAIN_BULK / 2)
-            skewed = max(skewed, skewed_limit(outer, PLAIN_BULK, skew))
+            skewed = max(skewed, skewed_limit(outer, PLAIN_BULK, min(skew, most_skew)))
         unsure = max((prior.margin * skewed) ** 2 - certain**2, 0)
         skewed = math.sqrt(certain**2 + doubt**2 * unsure)
 
