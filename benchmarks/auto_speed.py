@@ -1,17 +1,20 @@
 """The default detector's speed and memory, through ``oddspan.detect``.
 
     python benchmarks/auto_speed.py stumpy PEER/bin/python   beside one matrix profile
+    python benchmarks/auto_speed.py prophet PEER/bin/python  beside Prophet's fit and prediction
     python benchmarks/auto_speed.py aer PEER/bin/python      beside Orion's AER (needs NAB)
     python benchmarks/auto_speed.py size 100000 2283 [--threads 2]
     python benchmarks/auto_speed.py search                   beside a plain matrix product
 
-PEER is an environment with STUMPY or Orion. Times are CPU seconds on one thread, except those
-of ``size``, which are wall seconds.
+PEER is an environment with that peer. Times are CPU seconds on one thread, except those of
+``size``, which are wall seconds. The real inputs are read from ODDSPAN_DATA.
 """
 
 import argparse
+import os
 import resource
 import sys
+import tempfile
 import time
 
 import numpy as np
@@ -25,46 +28,82 @@ def made_up(rows, channels):
     return values
 
 
-def advertising():
+def real(dataset, name, rows):
     from oddspan import datasets
 
-    sources = datasets.find("realAdExchange").sources()
-    return next(one for one in sources if one.name == "exchange-2_cpc_results").load().test.values
+    sources = datasets.find(dataset).sources()
+    return next(one for one in sources if name in one.name).load().test.values[:rows, 0]
 
 
-def time_auto(peer):
+def inputs(peer):
+    if peer == "aer":
+        return {"advertising": real("realAdExchange", "exchange-2_cpc_results", None)}
+    if peer == "stumpy":
+        return {"made-up": made_up(50_000, 1)[:, 0], "heartbeat": real("UCR", "ECG4", 50_000)}
+    rows = np.arange(8064)
+    weeks = (
+        10 * np.sin(rows * np.pi / 144)
+        + 3 * (rows // 288 % 7 < 5)
+        + np.random.default_rng(0).normal(50, 1, 8064)
+    )
+    return {"made-up": weeks, "service": real("aiops", "54350a12", 8064)}
+
+
+def five_minutes(values):
+    import pandas as pd
+
+    return pd.DataFrame(
+        {"ds": pd.date_range("2026-03-02", periods=len(values), freq="5min"), "y": values}
+    )
+
+
+def time_auto(path):
     import oddspan
 
-    values = made_up(50_000, 1) if peer == "stumpy" else advertising()
-    return timed(lambda: oddspan.detect(values), budget=2)[0]
+    frame = five_minutes(np.load(path))
+    return timed(lambda: oddspan.detect(frame), budget=2)[0]
 
 
-def time_stumpy():
+def time_prophet(path):
+    from prophet import Prophet
+
+    frame = five_minutes(np.load(path))
+    Prophet().fit(frame[:500])
+    # Stan fits in a process of its own.
+    start = sum(os.times()[:4])
+    Prophet().fit(frame).predict(frame)
+    return sum(os.times()[:4]) - start
+
+
+def time_stumpy(path):
     import stumpy
 
-    values = made_up(50_000, 1)[:, 0]
+    values = np.load(path)
     stumpy.stump(values[:1000], 100)
     return timed(lambda: stumpy.stump(values, 100))[0]
 
 
-def time_aer(values):
+def time_aer(path):
     import pandas as pd
     import tensorflow as tf
     from orion import Orion
 
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
+    values = np.load(path)
     frame = pd.DataFrame({"timestamp": 21_600 * np.arange(len(values)), "value": values})
     return timed(lambda: Orion("aer").fit_detect(frame))[0]
 
 
 def beside(peer, python):
-    ours = run_in(sys.executable, time_auto, peer)
-    if peer == "stumpy":
-        theirs = run_in(python, time_stumpy)
-    else:
-        theirs = run_in(python, time_aer, advertising()[:, 0].tolist())
-    print(f"auto {ours:.3f} s, {peer} {theirs:.2f} s: {theirs / ours:.1f}x")
+    for name, values in inputs(peer).items():
+        with tempfile.NamedTemporaryFile(suffix=".npy") as file:
+            np.save(file.name, values)
+            ours = run_in(sys.executable, time_auto, file.name)
+            theirs = run_in(python, globals()[f"time_{peer}"], file.name)
+        print(
+            f"{name}, {len(values):,} rows: auto {ours:.4f} s, {peer} {theirs:.2f} s: {theirs / ours:.0f}x"
+        )
 
 
 def size(rows, channels, threads):
@@ -98,7 +137,7 @@ def search():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["stumpy", "aer", "size", "search"])
+    parser.add_argument("part", choices=["stumpy", "prophet", "aer", "size", "search"])
     parser.add_argument("arguments", nargs="*")
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
