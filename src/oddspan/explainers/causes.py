@@ -170,6 +170,7 @@ def _worst_row(readings: Floats, band: Band) -> int:
 
 
 def _direction(residual: Floats) -> Direction:
+    residual = residual / (np.abs(residual).max(initial=0) or 1)
     above, total = residual[residual > 0].sum(), np.abs(residual).sum()
     if above > ONE_SIDED * total:
         return "up"
@@ -178,6 +179,7 @@ def _direction(residual: Floats) -> Direction:
 
 def _grows(residual: Floats) -> bool:
     position = np.linspace(-1, 1, len(residual))
+    residual = residual / (np.abs(residual).max() or 1)
     mean, spread = residual.mean(), residual.std()
     rise = position @ residual / (position @ position)
     steady = rise * position.std() > _DRIFT_CORRELATION * spread

@@ -38,9 +38,10 @@ class Preparation(Component):
             if self.step is not None:
                 values = build_grid(series.times, self.step).place(values)
             present = ~np.isnan(values)
-            totals = totals + np.sum(values, axis=0, where=present)
+            with np.errstate(over="ignore", invalid="ignore"):
+                totals = totals + np.sum(values, axis=0, where=present)
             counts = counts + np.count_nonzero(present, axis=0)
-        self.means_ = totals / np.maximum(counts, 1)
+        self.means_ = np.nan_to_num(totals) / np.maximum(counts, 1)
 
     def segments(self, series: Series, keep_missing: bool) -> tuple[Grid, list[Floats]]:
         """A series' grid, and the values of each of its segments."""

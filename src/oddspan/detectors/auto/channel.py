@@ -14,9 +14,6 @@ from oddspan.detectors.auto.robust import bridged
 from oddspan.detectors.auto.tails import PEAK_MARGIN
 from oddspan.thresholds.peaks import SHOULDER
 
-LARGEST_READING = 1e100
-"""Larger ones are clipped, so that their squares are finite."""
-
 REFIT_ROWS = 4
 REFIT_SHARE = 0.02
 """Limits are fitted again without events longer than that, if they hold this share of the rows."""
@@ -34,10 +31,6 @@ class Rows(NamedTuple):
     values: Floats
     calendar: Calendar | None
     guide: Floats | None
-
-    @classmethod
-    def of(cls, values: Floats, calendar: Calendar | None, guide: Floats | None) -> "Rows":
-        return cls(np.clip(values, -LARGEST_READING, LARGEST_READING), calendar, guide)
 
 
 class Channel(NamedTuple):

@@ -98,7 +98,7 @@ def find_follower(values: Floats, guide: Floats) -> Follower | None:
     values, guide = values[sampled(len(values))], guide[sampled(len(guide))]
     values, guide = values[~np.isnan(values)], guide[~np.isnan(values)]
     levels = np.unique(guide)
-    if len(levels) < 2:
+    if len(levels) < 2 or np.diff(levels).min() < 1e-12 * np.abs(levels).max() + 1e-60:
         return None
     medians = np.array([median(values[guide == level]) for level in levels])
     slope = median(np.diff(medians) / np.diff(levels))

@@ -59,7 +59,7 @@ def smallest_change(readings: Floats, residuals: Floats) -> float:
     changed = readings[1:] != readings[:-1]
     changes = ordered(np.abs(np.diff(residuals))[changed])
     low, usual, high = quantiles(readings, [0.15, 0.5, 0.85])
-    least = max(1e-13 * max(abs(low), abs(high)), 1e-4 * (high - low) or 1e-3 * abs(low), 1e-100)
+    least = max(1e-13 * max(abs(low), abs(high)), 1e-4 * (high - low) or 1e-3 * abs(low), 1e-60)
     if low == usual == 0 and not (readings % 1 > 0).any():
         least = 1.0
     if len(changes) < FEWEST_CHANGES:

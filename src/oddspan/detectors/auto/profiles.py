@@ -34,7 +34,7 @@ def fit_profile(values: Floats, phases: Phases) -> Floats | None:
 
     def over_noise(errors: Floats) -> Floats:
         power = (np.abs(rfft(errors, axis=0)) ** 2).mean(axis=1) * table.shape[1] / cycles
-        floor = np.maximum(power, max(median(power), 1e-20 * cap**2, 1e-300))
+        floor = np.maximum(power, max(median(power), 1e-20 * cap**2, 1e-140))
         return np.abs(spectrum) ** 2 / (_MEDIAN_VARIANCE * floor / cycles * (1 + 4 / cycles))
 
     # A season that only some rows have, as weekends are, can show in its mean alone.

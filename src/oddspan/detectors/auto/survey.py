@@ -24,10 +24,14 @@ Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any
 LONGEST_STRETCH = 2**20
 """More rows are taken in stretches, which bounds the memory. A week of seconds fits in one."""
 
+LARGEST_READING = 1e60
+"""Larger ones are clipped, so that squares of their ratios are finite."""
+
 WANDERING_WEIGHT = 0.5
 """Among many channels, one that wandered in training is sure to wander further."""
 
 ARRIVAL_ROWS = 32
+"""A channel that arrives changed is flagged for this long, and then judged by its own rows."""
 
 
 class Learned(NamedTuple):
@@ -46,6 +50,8 @@ class Survey:
     """One table, to learn from or to examine. With nothing ``learned``, it is its own training."""
 
     def __init__(self, values: Floats, clock: Clock | None, learned: Learned | None) -> None:
+        if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > LARGEST_READING:
+            values = np.clip(values, -LARGEST_READING, LARGEST_READING)
         self._values, self._clock, self._learned, self._training = values, clock, learned, False
         self._few = values.shape[1] <= FEW_UNRULY
         self._relates = 1 < values.shape[1] <= MOST_CHANNELS
@@ -100,7 +106,8 @@ class Survey:
 
     def _read(self, stretch: slice, calendar: Calendar | None, column: int) -> Reading:
         guide = None if self._guide is None else self._guide[stretch]
-        rows, learned = Rows.of(self._values[stretch, column], calendar, guide), self._learned
+        rows = Rows(np.ascontiguousarray(self._values[stretch, column]), calendar, guide)
+        learned = self._learned
         if learned is None:
             return learn(rows, self._few, self._training)
         channel = learned.channels[column]

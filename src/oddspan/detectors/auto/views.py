@@ -113,7 +113,7 @@ def prediction_errors(values: Floats, pieces: Ints) -> Floats:
 def _scaled(values: Floats) -> Floats:
     """With a usual range of 4. Far values grow slowly, or a few would drown the rest."""
     low, usual, high = quantiles(values, [0.01, 0.5, 0.99])
-    values = (values - usual) * (4 / (high - low or np.ptp(values) or 1))
+    values = (values - usual) * (4 / max(high - low or np.ptp(values), 1e-60))
     wild = np.abs(values) > 8
     values[wild] = np.sign(values[wild]) * 8 * np.minimum(1 + np.log(np.abs(values[wild]) / 8), 6)
     return values
