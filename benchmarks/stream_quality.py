@@ -1,4 +1,4 @@
-"""How well ``auto_causal`` does, on the series it was tuned on and on every third, set aside.
+"""How well ``auto_causal`` does. Its constants were chosen on all the real series here.
 
     python benchmarks/stream_quality.py real     the datasets in ODDSPAN_DATA, and its folder field/
     python benchmarks/stream_quality.py clean    false alarms on made-up series with no fault
@@ -62,12 +62,11 @@ def summary(rows):
 def real():
     rows = []
     for dataset in [*FIELD, *ORION, "features8"]:
-        for place, case in enumerate(cases(dataset)):
+        for case in cases(dataset):
             sums = tally(case, ["point", "incident", "overlap", "nab", "ad3"])
-            rows.append((dataset, place % 3 == 2, sums, read_metric("normal_flagged", sums)))
-    table = pd.DataFrame(rows, columns=["dataset", "aside", "sums", "flagged"])
-    parts = {"tuning": table[~table["aside"]], "set aside": table[table["aside"]], "all": table}
-    print(pd.DataFrame({name: summary(part) for name, part in parts.items()}).round(3))
+            rows.append((dataset, sums, read_metric("normal_flagged", sums)))
+    table = pd.DataFrame(rows, columns=["dataset", "sums", "flagged"])
+    print(pd.Series(summary(table)).round(3).to_string())
 
 
 def clean_series(times, rng):

@@ -226,8 +226,11 @@ def test_the_day_of_the_month_is_that_of_the_calendar():
 
 def test_incidents_in_training_do_not_become_normal():
     values = traffic(9)
-    values[np.arange(9 * DAY) % 200 < 12] = 0
-    assert spans(events_of(values, 7 * DAY)) == [(2200, 2211), (2400, 2411)]
+    # At uneven times, since even ones would be a timetable.
+    starts = np.arange(0, 2500, 200) + np.random.default_rng(0).integers(20, 150, 13)
+    for start in starts:
+        values[start : start + 12] = 0
+    assert spans(events_of(values, 7 * DAY)) == [(start, start + 11) for start in starts[10:]]
 
 
 @pytest.mark.parametrize(("usual", "fault"), [(1, 0), (0, 25)], ids=["status", "errors"])
@@ -244,3 +247,24 @@ def test_daily_rows_have_a_week_and_a_month():
     values[500] -= 400
     starts = oddspan.stream().update(timed(values, "1D")).events["start"]
     assert starts[starts > "2026-08"].tolist() == [pd.Timestamp("2027-07-15")]
+
+
+@pytest.mark.parametrize("rows", [1, 400], ids=["glitch", "accepted"])
+def test_a_wild_value_does_not_blind_an_idle_channel(rows):
+    values = np.zeros(4000)
+    values[1000 : 1000 + rows] = 3.4e38
+    values[3000:3008] = 25
+    assert spans(events_of(values))[1:] == [(3000, 3007)]
+
+
+def test_a_channel_may_resume_at_any_level_of_its_training():
+    training = np.repeat([0.0, 50, 0, 50, 0, 50, 0], 400) + noise(2800)
+    assert events(50 + noise(300, 1), training) == []
+
+
+@pytest.mark.parametrize("wild", [-9999, 3.4e38])
+def test_days_of_an_error_code_do_not_blind_a_channel(wild):
+    values = traffic(10)
+    values[4 * DAY : 6 * DAY] = wild
+    values[7 * DAY + 100 : 7 * DAY + 110] *= 0.4
+    assert spans(events_of(values))[1:] == [(7 * DAY + 100, 7 * DAY + 109)]

@@ -25,7 +25,7 @@ ACCEPT_SECONDS = 26 * 3600.0
 ACCEPT_ROWS = 1024.0
 """Its stand-in where times have no unit."""
 
-MARGIN_PER_CHANNEL = 0.1
+MARGIN_PER_CHANNEL = 0.2
 """Each further channel is another chance of a false alarm, so limits grow with their log."""
 
 

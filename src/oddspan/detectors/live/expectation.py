@@ -24,20 +24,20 @@ from oddspan.detectors.live.seasons import (
     scale_profiles,
     seasonal_part,
 )
-from oddspan.detectors.live.tails import clipped, limit_for, wander_of
+from oddspan.detectors.live.tails import clipped, limit_for, set_range, wander_of
 
 FAST_ROWS = 2.0
-MEDIUM_ROWS = 24.0
+MEDIUM_ROWS = 16.0
 CENTRE_LEVELS = 16.0
 """The rows that each level averages. The centre averages so many times those of the slow one."""
 
 LEARN_CLIP = 0.6
 """A reading moves a level by at most this share of the limit."""
 
-WANDER_GROWTH = 8.0
+WANDER_GROWTH = 10.0
 """How fast a wandering channel may leave its slow level while that learns nothing."""
 
-LEAST_SPREAD = 0.33
+LEAST_SPREAD = 0.3
 """Where a channel is quiet, its spread is still this share of its usual one."""
 
 ALLOWED_FROM = 0.7
@@ -69,6 +69,8 @@ def expect(channel: Record, profiles: Records, value: float, time: float, steps:
     if not channel.centred:
         _centre_seasons(channel, profiles, time)
     amplitude, season = channel.amplitude, seasonal_part(channel, profiles, time, noise_of(channel))
+    if channel.resumes:
+        _resume(channel, profiles, value)
     if channel.former_until and not (channel.event_rows or channel.is_replaying):
         _weigh_former(channel, profiles, value, season)
     channel.season = season * (channel.amplitude if channel.former_until else amplitude)
@@ -105,7 +107,8 @@ def learn_levels(channel: Record, value: float) -> None:
         rows, residual = _level_rows(channel, level), adjusted - channel.levels[level]
         is_stale = channel.unlearned > 0 and level != SLOW
         if is_stale and abs(residual) > limit_for(channel, level, residual) / 2:
-            channel.levels[level], residual = adjusted, 0.0
+            channel.levels[level] += residual * min(channel.unlearned / rows, 1.0)
+            residual = adjusted - channel.levels[level]
         held = spread * clipped(channel, level, residual / spread, LEARN_CLIP)
         channel.errors[level] += (abs(held) - channel.errors[level]) * slowly
         channel.levels[level] += (residual if level == FAST else held) / min(channel.learned, rows)
@@ -166,9 +169,23 @@ def _centre_seasons(channel: Record, profiles: Records, time: float) -> None:
 
 
 @njit
+def _resume(channel: Record, profiles: Records, value: float) -> None:
+    """A channel with no season may start anywhere among its training rows, not only at the last."""
+    channel.resumes, residual = False, value - channel.levels[SLOW]
+    is_familiar = channel.trained_range[DOWN] <= value <= channel.trained_range[UP]
+    is_seasonal = channel.spread_sums[2] > channel.errors[SLOW] ** 2 or channel.bins[FOUND] > 0
+    if is_familiar and not is_seasonal and abs(residual) > limit_for(channel, SLOW, residual) / 2:
+        forget_former(channel, profiles)
+        channel.levels[:] = channel.previous = value
+        channel.statistics[:], channel.accepted_at = 0.0, channel.learned
+
+
+@njit
 def forget_former(channel: Record, profiles: Records) -> None:
     """Give up what an accepted change replaced, so that the profiles learn again."""
-    if channel.former_until and not channel.returned_at:
+    if channel.returned_at:
+        set_range(channel, 0.0)
+    elif channel.former_until:
         scale_profiles(profiles, channel.amplitude)
     channel.amplitude, channel.former_until, channel.returned_at = 1.0, 0, 0
 
@@ -188,7 +205,11 @@ def _weigh_former(channel: Record, profiles: Records, value: float, season: floa
     then = value - channel.former_amplitude * season - channel.former_level
     limit = min(limit_for(channel, FAST, now), limit_for(channel, MEDIUM, now))
     if abs(now) > channel.spread * limit / 2 and abs(then) < abs(now) / 3:
-        levels[CENTRE] += channel.former_level - levels[SLOW]
+        levels[CENTRE], channel.former_centre = channel.former_centre, levels[CENTRE]
+        channel.resolution, channel.former_resolution = (
+            channel.former_resolution,
+            channel.resolution,
+        )
         levels[SLOW], channel.former_level = channel.former_level, levels[SLOW]
         channel.amplitude, channel.former_amplitude = channel.former_amplitude, channel.amplitude
         levels[FAST] = levels[MEDIUM] = levels[SLOW] + then

@@ -13,7 +13,7 @@ from oddspan.detectors.live.seasons import (
     place_in,
     seasonal_part,
 )
-from oddspan.detectors.live.tails import renew_limits
+from oddspan.detectors.live.tails import renew_limits, set_range
 from oddspan.detectors.live.verdict import take_value
 from oddspan.prepare.feed import LONGEST_GAP
 
@@ -111,6 +111,7 @@ def accept(series: Record, channel: Record, profiles: Records, margin: float) ->
     amplitude, former = min(max(products / squares, 0.0), 10.0), channel.levels[SLOW]
     level = quantile(values - amplitude * seasons, 0.5)
     channel.first_level += level - former
+    channel.former_centre, channel.former_resolution = channel.levels[CENTRE], channel.resolution
     channel.levels[CENTRE] += level - former
     channel.former_level, channel.former_amplitude, channel.amplitude = former, 1.0, amplitude
     kept = FORMER_SPANS * channel.event_steps
@@ -118,6 +119,7 @@ def accept(series: Record, channel: Record, profiles: Records, margin: float) ->
         # A change that came round again would pass for a weekly one.
         kept = min(kept, max(WEEK / series.step - channel.event_steps - 1, 1))
     channel.former_until = channel.readings + kept
+    set_range(channel, max(abs(level - former), channel.records[CENTRE, :, 1].min()))
     channel.accepted_at, channel.is_replaying = channel.learned, True
     _replay(series, channel, profiles, rows, values, level, margin)
     channel.is_replaying = False

@@ -7,7 +7,7 @@ beyond all that the channel has shown, however heavy its tail. The nearer limit 
 import numpy as np
 from numba import njit
 
-from oddspan.detectors.auto.tails import ALARM, pareto_limit
+from oddspan.detectors.auto.tails import pareto_limit
 from oddspan.detectors.live.memory import (
     CENTRE,
     DOWN,
@@ -23,14 +23,25 @@ from oddspan.detectors.live.memory import (
 from oddspan.detectors.live.records import Record
 from oddspan.detectors.live.seasons import newly_explained
 
+MARGINS = np.array([1.25, 1.0, 1.0, 1.0, 1.5, 1.0, 0.85, 1.1])
+"""For each test, a factor of its limit. The quick levels meet the most harmless jumps."""
+
+RECORD_MARGINS = np.array([2.0, 2.0, 2.0, 1.38, 2.0, 2.0, 1.38, 1.38])
+"""An event lies this far beyond the record. Residuals need more, since seasons shift."""
+
+LAW_YOUTH = 1.75
+RECORD_YOUTHS = np.array([3.5, 3.5, 3.5, 0.0, 3.5, 3.5, 1.5, 1.5])
+YOUTH_ROWS = 8.0
+"""Limits widen by these times the root of (these rows + the span) over the rows learned."""
+
 TAIL_SHARE = 0.007
 """The Pareto line runs through the sizes that this share of rows exceed, and ten times as many."""
 
-HEAVIEST = 3.5
+HEAVIEST = 3.75
 """The ratio of those sizes at most. A larger one comes from incidents that went unnoticed."""
 
 BLOCKS = 160.0
-LAW_MARGIN = 1.25
+LAW_MARGIN = 1.2
 """The line is extended as for so many blocks of rows, and an event lies this much further out."""
 
 REGULAR = 2.9
@@ -40,37 +51,34 @@ SYMMETRIC = 2.0
 MOST_SKEW = 4.0
 """Readings that rise more than twice as far as they fall, as bursts do, may rise further still."""
 
-HABIT_SHARE = 0.0007
+HABIT_SHARE = 0.0003
 """A size that brief events keep reaching at this rate is a habit."""
 
-RECORD_MARGIN = 1.3
-RESIDUAL_RECORD_MARGIN = 2.0
-"""An event lies this far beyond the record. Residuals need more, since seasons shift."""
-
-LONE_RECORD = 3.0
+LONE_RECORD = 10.0
 """A record counts for at most this many times the runner-up, so that a glitch sets none."""
 
 RANGE_LAW = 8.0
 """The readings' own range is bounded by its record, and by this many times the law."""
 
-LAW_YOUTH = 2.5
-RECORD_YOUTH = 3.5
-YOUTH_ROWS = 8.0
-"""Limits widen by these times the root of (these rows + the span) over the rows learned."""
-
-WANDER_MARGIN = 0.75
+WANDER_MARGIN = 0.85
 """What a channel that wanders adds to the limits about its slow level."""
 
-OTHER_SIDE_SHARE = 0.35
+RELATION_MARGIN = 1.5
+"""Relations that were fitted to past rows hold a little less well for later ones."""
+
+OTHER_SIDE_SHARE = 0.45
 """Each side has this share of the other's limit, so that a floor or ceiling has some slack."""
 
 SHORTEST_MEMORY = 64.0
 LONGEST_MEMORY = 16384.0
 """Records fade over the longest, and histograms over half the rows learned, within these."""
 
+LEAST_ERRORS = 6.6
 LEAST_QUANTA = 3.5
-SWING_SHARE = 0.02
-"""No event is smaller than so many counts, or than this share of the channel's usual range."""
+"""No single reading is an event within so many mean errors, or so many counts."""
+
+IDLE_SHARE = 0.1
+"""A channel that changes at fewer of its rows is idle, and may move by this share of its reach."""
 
 LEAST_VARIANCE_CHANGE = 0.8
 """As a logarithm: roughness must more than double or halve."""
@@ -123,12 +131,22 @@ def count_size(channel: Record, test: int, statistic: float) -> None:
 
 @njit(inline="always")
 def enter_record(channel: Record, test: int, statistic: float) -> None:
-    """Keep a test's two largest sizes on each side."""
-    side, size = UP if statistic > 0 else DOWN, abs(statistic)
-    if size > channel.records[test, side, 1]:
-        largest = channel.records[test, side, 0]
-        channel.records[test, side, 0] = max(size, largest)
-        channel.records[test, side, 1] = min(size, largest)
+    """Keep a test's largest size on each side since its limits were last renewed."""
+    side = UP if statistic > 0 else DOWN
+    channel.block_peaks[test, side] = max(channel.block_peaks[test, side], abs(statistic))
+
+
+@njit
+def is_idle(channel: Record) -> bool:
+    """Whether the channel mostly repeats its last reading, and so has no noise to fit a law to."""
+    return channel.change_share < IDLE_SHARE
+
+
+@njit
+def _record(channel: Record, test: int, side: int) -> float:
+    """The mean of a test's two highest peaks."""
+    second = max(channel.records[test, side, 1], channel.tails[test, side])
+    return (second + min(max(channel.records[test, side, 0], second), LONE_RECORD * second)) / 2
 
 
 @njit
@@ -152,7 +170,7 @@ def _law(channel: Record, test: int, side: int) -> float:
     unit = 1.0 if test == VARIANCE else channel.unit
     bulk = unit * _exceeded_by(sizes, max(10 * TAIL_SHARE * samples, 4.0))
     tail = channel.tails[test, side] = unit * _exceeded_by(sizes, max(TAIL_SHARE * samples, 1.5))
-    if bulk <= (0.0 if test == VARIANCE else channel.resolution):
+    if bulk <= (0.0 if test == VARIANCE else channel.resolution) or is_idle(channel):
         return np.inf
     twice_as_common = tail * max(bulk / tail, 1 / HEAVIEST) ** np.log10(2)
     burstiness = max(bulk / (unit * _exceeded_by(sizes, sizes.sum() / 2)) / REGULAR, 1.0)
@@ -172,30 +190,49 @@ def _youth(channel: Record, test: int) -> float:
 def renew_limits(channel: Record, margin: float) -> None:
     """Set every limit from what was learned so far, and let the past fade."""
     skew, wander = np.sqrt(skew_of(channel)), wander_of(channel)
-    swing = channel.tails[CENTRE, UP] + channel.tails[CENTRE, DOWN]
+    margin *= RELATION_MARGIN if channel.is_distance else 1.0
     for test in range(TESTS):
-        level, span, limits = LEVEL_OF[test], SPAN_OF[test], channel.limits[test]
-        scale = margin * (1 + WANDER_MARGIN * wander**2 if level == SLOW else 1.0)
+        level, limits = LEVEL_OF[test], channel.limits[test]
+        scale = MARGINS[test] * (1 + WANDER_MARGIN * wander**2 if level == SLOW else 1.0)
         if level >= SLOW and not channel.centred:
             # What wanders in its first cycle may be on its way to a peak that it has not shown.
             scale *= 1 + wander
-        beyond = RESIDUAL_RECORD_MARGIN if 0 <= level < CENTRE else RECORD_MARGIN
-        beyond *= 1 + RECORD_YOUTH * _youth(channel, test)
+        beyond = RECORD_MARGINS[test] * (1 + RECORD_YOUTHS[test] * _youth(channel, test))
         for side in range(2):
             law = _law(channel, test, side)
             law *= RANGE_LAW if level == CENTRE else skew if side == UP else 1.0
-            records = channel.records[test, side]
-            record = max(min(records[0], LONE_RECORD * records[1]), channel.tails[test, side])
-            limits[side] = scale * min(beyond * record, law)
-            records[0], records[1] = min(records[0], law), min(records[1], law)
-        least = max(LEAST_QUANTA * channel.quantum / span**0.75, channel.resolution)
-        least = max(least, ALARM * channel.errors[MEDIUM] / np.sqrt(span) * (span > 1))
-        least = LEAST_VARIANCE_CHANGE if test == VARIANCE else max(least, SWING_SHARE * swing)
-        least = margin * least if channel.learned >= FEWEST_SPANS * span else np.inf
+            records, peak = channel.records[test, side], min(channel.block_peaks[test, side], law)
+            records[1] = min(max(records[1], min(records[0], peak)), law)
+            records[0], channel.block_peaks[test, side] = min(max(records[0], peak), law), 0.0
+            limits[side] = scale * min(beyond * _record(channel, test, side), law)
         up, down = limits[UP], limits[DOWN]
-        limits[UP] = max(up, OTHER_SIDE_SHARE * down, least)
-        limits[DOWN] = max(down, OTHER_SIDE_SHARE * up, least)
+        limits[UP] = margin * max(up, OTHER_SIDE_SHARE * down, _least(channel, test, UP))
+        limits[DOWN] = margin * max(down, OTHER_SIDE_SHARE * up, _least(channel, test, DOWN))
     _fade(channel)
+
+
+@njit(error_model="numpy")
+def _least(channel: Record, test: int, side: int) -> float:
+    """The limit that a test has at least, whatever it has seen."""
+    span = SPAN_OF[test]
+    if channel.learned < FEWEST_SPANS * span:
+        return np.inf
+    if test == VARIANCE:
+        return LEAST_VARIANCE_CHANGE
+    return max(
+        LEAST_ERRORS * channel.errors[MEDIUM] / np.sqrt(span),
+        LEAST_QUANTA * channel.quantum / span**0.75,
+        IDLE_SHARE * _record(channel, CENTRE, side) * is_idle(channel),
+        channel.resolution,
+    )
+
+
+@njit
+def set_range(channel: Record, reach: float) -> None:
+    """Let the readings' own range be this wide on either side, or what their tails say."""
+    for test in range(TESTS):
+        if LEVEL_OF[test] == CENTRE:
+            channel.records[test] = reach
 
 
 @njit(error_model="numpy")

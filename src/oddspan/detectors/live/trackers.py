@@ -99,7 +99,8 @@ class Trackers:
     def train(self, segments: Sequence[Floats], seconds: Sequence[Floats]) -> None:
         """Let the first series learn from mostly normal rows: all but those far from the rest."""
         channels = self.channels[0]
-        for column, values in enumerate(np.concatenate(segments).T):
+        rows = np.concatenate(segments)
+        for column, values in enumerate(rows.T):
             low, high = quantiles(values, [TOLERATED_SHARE, 1 - TOLERATED_SHARE])
             channels["tolerated"][column] = tolerated_range(low, high)
             channels["tolerates"][column] = True
@@ -110,6 +111,8 @@ class Trackers:
         for column in np.flatnonzero(~channels["started"][: self._width]).tolist():
             self._survey(0, column)
         channels["tolerates"] = channels["event_rows"] = channels["event_steps"] = 0
+        channels["resumes"] = channels["started"]
+        channels["trained_range"][: self._width] = [quantiles(one, [0.99, 0.01]) for one in rows.T]
 
     def follow(self, numbers: Ints, advances: Ints, seconds: Floats, values: Floats) -> Verdicts:
         """Judge rows in order of arrival, and learn from them. One that advances 0 is not used."""

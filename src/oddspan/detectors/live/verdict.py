@@ -32,12 +32,13 @@ from oddspan.detectors.live.tails import (
     clipped,
     count_size,
     enter_record,
+    is_idle,
     limit_for,
     renew_limits,
     skew_of,
 )
 
-CLOSING_RATIO = 0.5
+CLOSING_RATIO = 0.45
 RANGE_CLOSING_RATIO = 0.8
 """A test that has fired keeps its event open down to this share of its limit."""
 
@@ -47,18 +48,21 @@ RECOVERY_EVIDENCE = 8.0
 FLAP_ROWS = 16
 """An event that opens this soon after the last is flapping."""
 
-BRIEF_ROWS = 4
-YOUNG_ROWS = 600
-"""An event of the first length may be a burst, and any channel may be bursty until the second."""
+BRIEF_ROWS, BRIEF_DROP_ROWS = 4, 2
+AWAY_SHARE = 0.25
+"""An event is brief unless more rows in a row lie beyond this share of its peak."""
 
-RANGE_SUPPORT = 3.0
+YOUNG_ROWS = 600
+"""Until it has learned these rows, any channel may turn out to be bursty."""
+
+RANGE_SUPPORT = 4.0
 """A value beyond the range so far needs a residual of its limit over this, or it was expected."""
 
 STILL_SHARE = 0.03
 """Added to the mean change, as a share of the usual one, so that its logarithm is finite."""
 
 STUCK_FACTOR = 2.0
-FEWEST_STUCK_ROWS = 24.0
+FEWEST_STUCK_ROWS = 32.0
 """A channel that has changed this often is stuck after these rows, and twice its longest run."""
 
 EXCURSION_DEVIATIONS = 5.0
@@ -165,7 +169,7 @@ def _stays_open(channel: Record, is_gross: bool, is_loud: bool) -> bool:
     ratio = residual / limit_for(channel, channel.narrowest, residual)
     deviations = ALARM * min(max(ratio, -2.0), 2.0)
     if not channel.event_rows:
-        channel.peaks[:] = 0.0
+        channel.peaks[:] = channel.away_run = channel.longest_run = 0
         channel.event_mean, channel.recovery, channel.quiet_rows = deviations, 0.0, 0
         since = channel.readings - channel.closed_at
         is_flapping = channel.closed_at > 0 and since <= FLAP_ROWS
@@ -180,6 +184,10 @@ def _stays_open(channel: Record, is_gross: bool, is_loud: bool) -> bool:
     if channel.quiet_rows > channel.linger:
         return False
     channel.event_rows += 1
+    residual = channel.statistics[SLOW]
+    peak = max(channel.peaks[SLOW, UP], -channel.peaks[SLOW, DOWN])
+    channel.away_run = channel.away_run + 1 if abs(residual) >= AWAY_SHARE * peak else 0
+    channel.longest_run = max(channel.longest_run, channel.away_run)
     if not is_quiet:
         channel.event_mean += (deviations - mean) / min(channel.event_rows, 16)
     for test in range(TESTS):
@@ -195,17 +203,18 @@ def _close(channel: Record) -> None:
     A brief rise also counts, once, in the tail of a channel that is bursty or may turn out to be.
     A constant channel has no such law, so it learns from brief events alone.
     """
-    is_brief = channel.event_rows <= BRIEF_ROWS
+    is_brief = channel.event_rows <= BRIEF_ROWS or 0 < channel.longest_run <= BRIEF_ROWS
     may_burst = skew_of(channel) > 1 or channel.learned < YOUNG_ROWS
     for test in range(TESTS):
         for side in range(2):
             peak = channel.peaks[test, side]
-            is_noisy = channel.tails[test, side] > channel.resolution
-            if is_brief and not channel.is_excused and not is_noisy:
+            is_noisy = channel.tails[test, side] > channel.resolution and not is_idle(channel)
+            is_blip = is_brief and (side == UP or channel.event_rows <= BRIEF_DROP_ROWS)
+            if is_blip and not channel.is_excused and not is_noisy:
                 count_size(channel, test, peak)
-            elif is_brief and not channel.is_excused and may_burst and side == UP:
+            elif is_blip and not channel.is_excused and may_burst and side == UP:
                 count_size(channel, test, clipped(channel, test, peak, PEAK_CAP))
-            if is_noisy or is_brief or LEVEL_OF[test] == CENTRE:
+            if is_noisy or is_blip or LEVEL_OF[test] == CENTRE:
                 enter_record(channel, test, peak)
         if test >= LEVELS:
             channel.statistics[test] = 0.0
@@ -219,6 +228,7 @@ def _close(channel: Record) -> None:
 def _learn_noise(channel: Record, change: float, margin: float) -> None:
     rows = min(channel.learned, CENTRE_LEVELS * channel.level_rows)
     channel.roughness[1] += (change - channel.roughness[1]) / rows
+    channel.change_share += ((channel.repeats == 0) - channel.change_share) / rows
     for test in range(TESTS):
         if channel.learned > SPAN_OF[test]:
             count_size(channel, test, channel.statistics[test])
