@@ -71,7 +71,10 @@ OTHER_SIDE_SHARE = 0.45
 
 SHORTEST_MEMORY = 64.0
 LONGEST_MEMORY = 16384.0
-"""Records fade over the longest, and histograms over half the rows learned, within these."""
+"""Histograms fade over half the rows learned, within these."""
+
+RECORD_MEMORY = 2.0**19
+"""A year of minutes. Chance breaks a record of skewed noise about as often as it is forgotten."""
 
 LEAST_ERRORS = 6.6
 LEAST_QUANTA = 3.5
@@ -240,7 +243,7 @@ def _fade(channel: Record) -> None:
     """Residuals fade faster while a season is new, since it explains what they held."""
     passed, channel.renewed_at = channel.learned - channel.renewed_at, channel.learned
     kept = np.exp(-passed / min(max(channel.learned / 2, SHORTEST_MEMORY), LONGEST_MEMORY))
-    fade = np.exp(-passed / LONGEST_MEMORY)
+    fade = np.exp(-passed / RECORD_MEMORY)
     outdated = np.exp(-passed * min(newly_explained(channel), 1 / SHORTEST_MEMORY))
     for test in range(TESTS):
         stays = outdated if 0 <= LEVEL_OF[test] < CENTRE else 1.0
