@@ -4,11 +4,13 @@ import numpy as np
 
 from oddspan.core.component import State
 from oddspan.core.types import Floats
-from oddspan.detectors.live.detector import AutoCausal
 
 
 def relearned(model: State) -> State:
     """Version 1 kept its last 2,048 rows, without their times. Those before an event train."""
+    # Imported here, since it brings Numba, which most models never need.
+    from oddspan.detectors.live.detector import AutoCausal
+
     old, detector = model["detector_state"], AutoCausal(**model["detector"]["settings"])
     normal, _ = recent_rows(old)
     if old["rows_"] >= old["ready_at_"] and not np.isnan(normal).all():
