@@ -101,9 +101,7 @@ def beside(peer, python):
             np.save(file.name, values)
             ours = run_in(sys.executable, time_auto, file.name)
             theirs = run_in(python, globals()[f"time_{peer}"], file.name)
-        print(
-            f"{name}, {len(values):,} rows: auto {ours:.4f} s, {peer} {theirs:.2f} s: {theirs / ours:.0f}x"
-        )
+        print(f"{name}: auto {ours:.4f} s, {peer} {theirs:.2f} s, {theirs / ours:.0f}x")
 
 
 def size(rows, channels, threads):
@@ -124,7 +122,7 @@ def size(rows, channels, threads):
 def search():
     from threadpoolctl import threadpool_limits
 
-    from oddspan.detectors.auto.neighbours import neighbour_distances
+    from oddspan.detectors.auto.scoring.neighbours import neighbour_distances
 
     points, starts = made_up(2048 * 8, 32).astype(np.float32), np.arange(2048 * 8)
     square = made_up(2000, 2000).astype(np.float32)

@@ -87,7 +87,8 @@ def test_warnings_are_passed_on_once():
         pytest.warns(UserWarning, match="partial response") as caught,
     ):
         read_prometheus(server.url, "up", step="2s", **DAY)
-    assert len(caught) == 1
+    # The garbage collector may add warnings about what other tests left behind.
+    assert sum("partial response" in str(warning.message) for warning in caught) == 1
 
 
 @pytest.mark.parametrize(

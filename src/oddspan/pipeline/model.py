@@ -150,9 +150,6 @@ class Model:
             self._remember(given, [grid for grid, _ in prepared])
         return self
 
-    def fit_on(self, data: Series, train: Sequence[Series] = ()) -> Self:
-        return self.fit(train, data)
-
     def with_filters(self, **filters: Any) -> Self:
         """The same model with other values of ``direction``, ``min_duration`` and so on."""
         model = copy.copy(self)

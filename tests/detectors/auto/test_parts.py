@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from oddspan.detectors.auto import neighbours
-from oddspan.detectors.auto.calendar import Calendar
-from oddspan.detectors.auto.counters import increases, is_counter
-from oddspan.detectors.auto.neighbours import STRETCHES, neighbour_distances
-from oddspan.detectors.auto.patterns import nearest_pattern
-from oddspan.detectors.auto.periods import aligned, cycle_mean, find_period
-from oddspan.detectors.auto.profiles import fit_profile
-from oddspan.detectors.auto.relations import fit_relations
+from oddspan.detectors.auto.expecting.calendar import Calendar
+from oddspan.detectors.auto.expecting.counters import increases, is_counter
+from oddspan.detectors.auto.expecting.periods import aligned, cycle_mean, find_period
+from oddspan.detectors.auto.expecting.profiles import fit_profile
 from oddspan.detectors.auto.robust import row_quantile, running_median
-from oddspan.detectors.auto.spans import Windows
+from oddspan.detectors.auto.scoring import neighbours
+from oddspan.detectors.auto.scoring.neighbours import STRETCHES, neighbour_distances
+from oddspan.detectors.auto.scoring.patterns import nearest_pattern
+from oddspan.detectors.auto.scoring.relations import fit_relations
+from oddspan.detectors.auto.scoring.spans import Windows
 from oddspan.detectors.auto.tails import ALARM, BULK, Limits, Prior, fit_limits, skewed_limit
 from oddspan.prepare.calendar import Clock, wall_seconds
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from oddspan.core.events import flags_of, span_peaks, spans_of
 from oddspan.core.types import Float32s, Floats
-from oddspan.detectors.auto.calendar import Calendar
-from oddspan.detectors.auto.expectation import Expectation, Forecast, fit_expectation
-from oddspan.detectors.auto.pooling import UsualPeaks, usual_peaks
-from oddspan.detectors.auto.residuals import SINGLE, SPIKE, STATISTICS, Calibration, Scan
+from oddspan.detectors.auto.expecting.calendar import Calendar
+from oddspan.detectors.auto.expecting.expectation import Expectation, Forecast, fit_expectation
 from oddspan.detectors.auto.robust import bridged
+from oddspan.detectors.auto.scoring.pooling import UsualPeaks, usual_peaks
+from oddspan.detectors.auto.scoring.residuals import SINGLE, SPIKE, STATISTICS, Calibration, Scan
 from oddspan.detectors.auto.tails import PEAK_MARGIN
 from oddspan.thresholds.peaks import SHOULDER
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from oddspan.core.types import Floats, Ints
 from oddspan.detectors.auto.channel import ChannelBand
-from oddspan.detectors.auto.patterns import nearest_pattern
-from oddspan.detectors.auto.relations import Relations
-from oddspan.detectors.auto.residuals import STATISTICS
+from oddspan.detectors.auto.scoring.patterns import nearest_pattern
+from oddspan.detectors.auto.scoring.relations import Relations
+from oddspan.detectors.auto.scoring.residuals import STATISTICS
 from oddspan.detectors.evidence import Band, Evidence, Scorer
 
 KEPT_VALUES = 2**24

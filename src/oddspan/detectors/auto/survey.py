@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from oddspan.core.types import Bools, Floats
-from oddspan.detectors.auto.calendar import Calendar
 from oddspan.detectors.auto.channel import Channel, ChannelBand, Reading, Rows, learn, read
+from oddspan.detectors.auto.expecting.calendar import Calendar
+from oddspan.detectors.auto.expecting.modes import Leader, find_leader
 from oddspan.detectors.auto.findings import KEPT_VALUES, Findings
-from oddspan.detectors.auto.modes import Leader, find_leader
-from oddspan.detectors.auto.patterns import STRETCH_ROWS, pattern_scores
-from oddspan.detectors.auto.pooling import FEW_UNRULY, Pool, PoolLimits
-from oddspan.detectors.auto.relations import MOST_CHANNELS, Relations, fit_relations
+from oddspan.detectors.auto.scoring.patterns import STRETCH_ROWS, pattern_scores
+from oddspan.detectors.auto.scoring.pooling import FEW_UNRULY, Pool, PoolLimits
+from oddspan.detectors.auto.scoring.relations import MOST_CHANNELS, Relations, fit_relations
 from oddspan.prepare.calendar import Clock
 from oddspan.thresholds.peaks import SHOULDER
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.calendar import DAY, WEEK
-from oddspan.detectors.auto.counters import increases, is_counter
-from oddspan.detectors.auto.periods import find_period, without_extremes
+from oddspan.detectors.auto.expecting.calendar import DAY, WEEK
+from oddspan.detectors.auto.expecting.counters import increases, is_counter
+from oddspan.detectors.auto.expecting.periods import find_period, without_extremes
 from oddspan.prepare.preparation import without_trend
 
 LEAST_CORRELATION = 0.8

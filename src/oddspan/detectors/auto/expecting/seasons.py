@@ -8,15 +8,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft
 
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.calendar import DAY, Calendar, Phases
-from oddspan.detectors.auto.periods import (
+from oddspan.detectors.auto.expecting.calendar import DAY, Calendar, Phases
+from oddspan.detectors.auto.expecting.periods import (
     aligned,
     cycle_mean,
     find_period,
     period_phases,
     without_extremes,
 )
-from oddspan.detectors.auto.profiles import fit_profile
+from oddspan.detectors.auto.expecting.profiles import fit_profile
 from oddspan.detectors.auto.robust import (
     bridged,
     deviation,

@@ -13,7 +13,7 @@ from scipy.ndimage import maximum_filter1d
 from oddspan.core.events import span_peaks, spans_of
 from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.robust import bridged, median, ordered
-from oddspan.detectors.auto.views import FEWEST_WINDOWS, LENGTHS, stride_of, window_views
+from oddspan.detectors.auto.scoring.views import FEWEST_WINDOWS, LENGTHS, stride_of, window_views
 from oddspan.thresholds.peaks import SHOULDER
 
 STRETCH_ROWS = 2**18

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.fft import irfft, rfft
 
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.calendar import Phases
+from oddspan.detectors.auto.expecting.calendar import Phases
 from oddspan.detectors.auto.robust import bridged, median, quantiles, usual_size, zeroed
 from oddspan.detectors.auto.tails import CLEAR
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from oddspan.core.types import Bools, Float32s, Floats, Ints
-from oddspan.detectors.auto.neighbours import nearest_distances
 from oddspan.detectors.auto.robust import median, quantiles, running_total
+from oddspan.detectors.auto.scoring.neighbours import nearest_distances
 
 LENGTHS = (16, 64, 256, 1024)
 FEWEST_WINDOWS = 10

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oddspan.core.types import Bools, Floats
-from oddspan.detectors.auto.noise import Noise
+from oddspan.detectors.auto.expecting.noise import Noise
 from oddspan.detectors.auto.robust import bridged, quantiles, running_median
-from oddspan.detectors.auto.spans import Windows, stride_of
+from oddspan.detectors.auto.scoring.spans import Windows, stride_of
 from oddspan.detectors.auto.tails import Limits, Prior, fit_limits
 
 

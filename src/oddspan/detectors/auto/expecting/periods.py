@@ -4,7 +4,7 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.calendar import Phases
+from oddspan.detectors.auto.expecting.calendar import Phases
 from oddspan.detectors.auto.robust import bridged, quantiles, running_total, trimmed, zeroed
 
 FEWEST_CYCLES = 4

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from oddspan.core.types import Floats, Ints
-from oddspan.detectors.auto.calendar import Calendar
+from oddspan.detectors.auto.expecting.calendar import Calendar
 from oddspan.detectors.auto.robust import ONE_DEVIATION, median, row_quantile, sampled, usual_size
 from oddspan.detectors.auto.tails import ALARM
 

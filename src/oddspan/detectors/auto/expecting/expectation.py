@@ -5,11 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from oddspan.core.types import Bools, Floats
-from oddspan.detectors.auto.calendar import DAY, Calendar
-from oddspan.detectors.auto.counters import increases, is_counter
-from oddspan.detectors.auto.level import Level, fit_level, follow_level
-from oddspan.detectors.auto.modes import MODE_SHARE, Follower, Modes, find_follower, find_modes
-from oddspan.detectors.auto.noise import (
+from oddspan.detectors.auto.expecting.calendar import DAY, Calendar
+from oddspan.detectors.auto.expecting.counters import increases, is_counter
+from oddspan.detectors.auto.expecting.level import Level, fit_level, follow_level
+from oddspan.detectors.auto.expecting.modes import (
+    MODE_SHARE,
+    Follower,
+    Modes,
+    find_follower,
+    find_modes,
+)
+from oddspan.detectors.auto.expecting.noise import (
     Noise,
     innovations,
     is_plain,
@@ -18,9 +24,9 @@ from oddspan.detectors.auto.noise import (
     routine_jump,
     smallest_change,
 )
+from oddspan.detectors.auto.expecting.seasons import Season, fit_seasons, seasonal_part
+from oddspan.detectors.auto.expecting.spread import Spread, fit_spread
 from oddspan.detectors.auto.robust import in_blocks, median, quantiles, row_quantile, sampled
-from oddspan.detectors.auto.seasons import Season, fit_seasons, seasonal_part
-from oddspan.detectors.auto.spread import Spread, fit_spread
 
 SEASON_MISMATCH = 0.4
 """The share of its range by which a found season can be out, beside all of it for a rhythm."""

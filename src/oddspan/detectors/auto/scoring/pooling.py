@@ -10,9 +10,9 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from oddspan.core.types import Bools, Floats
-from oddspan.detectors.auto.residuals import Scan
 from oddspan.detectors.auto.robust import block_peak, median
-from oddspan.detectors.auto.spans import Windows
+from oddspan.detectors.auto.scoring.residuals import Scan
+from oddspan.detectors.auto.scoring.spans import Windows
 from oddspan.thresholds.peaks import SHOULDER
 
 FEW_UNRULY = 3

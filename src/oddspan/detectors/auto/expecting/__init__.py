@@ -1,0 +1,1 @@
+"""What is expected of a channel: seasons, modes, level and spread."""

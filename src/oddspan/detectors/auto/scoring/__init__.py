@@ -1,0 +1,1 @@
+"""The scorers, and their pooling across channels."""
