@@ -145,6 +145,12 @@ def is_idle(channel: Record) -> bool:
     return channel.change_share < IDLE_SHARE
 
 
+@njit(inline="always")
+def exceeds_rounding(channel: Record, test: int, size: float) -> bool:
+    """Whether a size is more than rounding. That of the variance test has no unit."""
+    return size > (0.0 if test == VARIANCE else channel.resolution)
+
+
 @njit
 def _record(channel: Record, test: int, side: int) -> float:
     """The mean of a test's two highest peaks."""
@@ -173,7 +179,7 @@ def _law(channel: Record, test: int, side: int) -> float:
     unit = 1.0 if test == VARIANCE else channel.unit
     bulk = unit * _exceeded_by(sizes, max(10 * TAIL_SHARE * samples, 4.0))
     tail = channel.tails[test, side] = unit * _exceeded_by(sizes, max(TAIL_SHARE * samples, 1.5))
-    if bulk <= (0.0 if test == VARIANCE else channel.resolution) or is_idle(channel):
+    if not exceeds_rounding(channel, test, bulk) or is_idle(channel):
         return np.inf
     twice_as_common = tail * max(bulk / tail, 1 / HEAVIEST) ** np.log10(2)
     burstiness = max(bulk / (unit * _exceeded_by(sizes, sizes.sum() / 2)) / REGULAR, 1.0)

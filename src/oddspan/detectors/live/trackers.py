@@ -35,7 +35,7 @@ from oddspan.detectors.live.survey import surveyed
 
 _SCORERS: dict[int, Scorer] = {VARIANCE: "variance", RELATION: "relation", STUCK: "stuck"}
 _SOURCE = zlib.crc32(
-    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].glob("[al]*/*.py"))))
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].glob("[al]*/**/*.py"))))
 )
 """Numba's cache watches only a kernel's own file and types, so a type is named after the rest."""
 

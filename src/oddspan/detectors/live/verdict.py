@@ -32,6 +32,7 @@ from oddspan.detectors.live.tails import (
     clipped,
     count_size,
     enter_record,
+    exceeds_rounding,
     is_idle,
     limit_for,
     renew_limits,
@@ -208,7 +209,8 @@ def _close(channel: Record) -> None:
     for test in range(TESTS):
         for side in range(2):
             peak = channel.peaks[test, side]
-            is_noisy = channel.tails[test, side] > channel.resolution and not is_idle(channel)
+            tail = channel.tails[test, side]
+            is_noisy = exceeds_rounding(channel, test, tail) and not is_idle(channel)
             is_blip = is_brief and (side == UP or channel.event_rows <= BRIEF_DROP_ROWS)
             if is_blip and not channel.is_excused and not is_noisy:
                 count_size(channel, test, peak)

@@ -169,8 +169,11 @@ def _period_of(values: Floats) -> tuple[float, float]:
     found = find_period(values - _trend(values, len(values) / 3))
     if found[0] or len(values) < 2048:
         return found
+    slow = cycle_mean(values, len(values) // 64)
+    if np.var(slow) <= DOMINANT * np.var(zeroed(trimmed(values) - slow)):
+        return found
     # Long shifts can drown a cycle that is far shorter than they are.
-    found = find_period(values - cycle_mean(values, len(values) // 64))
+    found = find_period(values - slow)
     return found if found[1] > 0.5 else (0.0, 0.0)
 
 
