@@ -19,7 +19,7 @@ from oddspan.prepare.feed import LONGEST_GAP
 
 FEWEST_LEVEL_ROWS = 128.0
 MOST_LEVEL_ROWS = 2048.0
-"""The slow level averages a day within these bounds, and their geometric mean with no clock."""
+"""The slow level averages a day within these bounds, and the most rows with no clock."""
 
 TOLERATED_SHARE = 0.1
 TOLERATED_WIDTHS = 3.0
@@ -80,7 +80,7 @@ def start(series: Record, channel: Record, profiles: Records, margin: float) -> 
     """Learn a blank channel from its recent rows."""
     rows, values = _latest(series, channel, min(series.rows, RECENT_ROWS), series.rows)
     choose_seasons(channel, series.step, series.clocked and not channel.is_distance)
-    channel.level_rows = np.sqrt(FEWEST_LEVEL_ROWS * MOST_LEVEL_ROWS)
+    channel.level_rows = MOST_LEVEL_ROWS
     if series.clocked:
         channel.level_rows = min(max(DAY / series.step, FEWEST_LEVEL_ROWS), MOST_LEVEL_ROWS)
     channel.amplitude, channel.spread = 1.0, 1.0
