@@ -109,10 +109,9 @@ class EventBuilder:
         if not slot_flags.any():
             return []
         flags = slot_flags[self.grid.slots] & ~self.filters.ignored(self._times)
-        scores = slot_scores[self.grid.slots]
         edges = np.searchsorted(self.grid.slots, self.grid.segments)
         spans = np.concatenate([start + spans_of(flags[start:stop]) for start, stop in edges])
-        normal = np.flatnonzero(~flags)
+        normal = np.flatnonzero(~flags if self.expectation is None else [])
         anomalies = None
         if needs_context(self.explainer, self.expectation is not None):
             anomalies = anomalies_of(
@@ -125,7 +124,8 @@ class EventBuilder:
                 start, stop = self._wanted_rows(start, stop, found[0])
                 if self._lasts(start, stop):
                     self._spans.append((start, stop))
-                    events.append(self._event(start, stop, scores[start:stop].max(), *found))
+                    score = slot_scores[self.grid.slots[start:stop]].max()
+                    events.append(self._event(start, stop, score, *found))
         return events
 
     def _missing(self, routine_steps: Floats | None) -> list[Event]:
@@ -233,7 +233,7 @@ class EventBuilder:
 
     @cached_property
     def _times(self) -> pd.Index:
-        return self.series.times[self.grid.order]
+        return self.series.times if self.grid.is_plain else self.series.times[self.grid.order]
 
     @cached_property
     def _ticks(self) -> Ints | Floats:

@@ -11,7 +11,7 @@ from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Bools, Floats, Ints
 from oddspan.events.schedule import DAY, WEEK
 from oddspan.prepare.calendar import wall_seconds
-from oddspan.prepare.grid import Grid
+from oddspan.prepare.grid import Grid, in_order
 
 FEWEST_STEPS, FEWEST_SLOW_STEPS = 6, 3
 """A few readings are lost everywhere. Where a step is an hour or more, fewer make a gap."""
@@ -57,7 +57,7 @@ class GapFinder:
     def __init__(self, series: Series, grid: Grid) -> None:
         self._channels = len(series.channels)
         self._found: list[_Gaps] = []
-        intervals = np.diff(ticks_of(series.times)[grid.order])
+        intervals = np.diff(in_order(ticks_of(series.times), grid.order))
         if grid.size < 2 or (
             intervals.max() < 1.5 * intervals.min() and not np.isnan(series.values.min())
         ):

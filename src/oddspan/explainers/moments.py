@@ -15,6 +15,7 @@ from oddspan.prepare.calendar import wall_seconds
 _DAY = 86_400
 _MONTH = 2_629_746
 _UNITS = (("month", _MONTH), ("day", _DAY), ("hour", 3600), ("minute", 60), ("second", 1))
+_STEP_ROWS = 2**20
 _EPOCH = datetime(1970, 1, 1)
 _YEARS = (-62e9, 253e9)
 """The seconds since 1970 that ``datetime`` can hold."""
@@ -32,13 +33,13 @@ class Moments:
 
     @classmethod
     def of(cls, times: pd.Index, step: float | None = None) -> "Moments":
-        """The moments of ordered times. ``step`` is in seconds, and by default their median."""
+        """The moments of ordered times. ``step`` is in seconds, and by default their usual one."""
         seconds = wall_seconds(times)
         at = ticks_of(times).astype(np.float64) if seconds is None else seconds
         dated = seconds is not None and not isinstance(times, pd.TimedeltaIndex)
         dated = dated and bool(_YEARS[0] < at[0] and at[-1] < _YEARS[1])
         if step is None:
-            intervals = np.diff(at)
+            intervals = np.diff(at[:_STEP_ROWS])
             step = float(np.median(intervals[intervals > 0])) if (intervals > 0).any() else 0.0
         return cls(at, step, dated, " UTC" if dated and not is_timed(times) else "")
 

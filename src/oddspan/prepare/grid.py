@@ -44,8 +44,15 @@ class Grid:
     def size(self) -> int:
         return int(self.segments[-1, 1])
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether each row is its own slot, as in most series. Nothing then needs a copy."""
+        return self.slots is self.order
+
     def place(self, values: Floats) -> Floats:
         """Values by slot: the mean where rows share a slot, NaN where it has none."""
+        if self.is_plain:
+            return values
         ordered = in_order(values, self.order)
         repeats = np.diff(self.slots, prepend=-1) == 0
         if repeats.any():
@@ -62,6 +69,8 @@ class Grid:
 
     def by_row(self, by_slot: np.ndarray) -> np.ndarray:
         """One value for each row, in input order, from one for each slot."""
+        if self.is_plain:
+            return by_slot
         rows = np.empty(len(self.order), dtype=by_slot.dtype)
         rows[self.order] = by_slot[self.slots]
         return rows
@@ -70,7 +79,7 @@ class Grid:
 _grids: dict[tuple[int, str | float | None], Grid] = {}
 
 
-def in_order(values: Floats, order: Ints) -> Floats:
+def in_order(values: np.ndarray, order: Ints) -> np.ndarray:
     """The rows of ``values`` in the given order, without a copy if they already are."""
     return values if np.all(order[1:] > order[:-1]) else values[order]
 
@@ -145,6 +154,7 @@ def _new_grid(times: pd.Index, step: str | float | None) -> Grid:
     slots = np.concatenate([[0], np.cumsum(advances)])
     edges = np.concatenate([[0], slots[splits + 1], [slots[-1] + 1]])
     segments = np.column_stack([edges[:-1], edges[1:]])
+    slots = order if np.array_equal(slots, order) else slots
     return Grid(order, slots, segments, seconds, tuple(notes))
 
 
