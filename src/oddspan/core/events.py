@@ -9,8 +9,9 @@ from oddspan.core.types import Bools, Float32s, Floats, Ints, Spans
 
 def spans_of(flags: Bools) -> Spans:
     """The maximal runs of true rows."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges.astype(np.int64).reshape(-1, 2)
+    padded = np.zeros(len(flags) + 2, dtype=bool)
+    padded[1:-1] = flags
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def typed_ranges(labels: Ints) -> tuple[Spans, Ints]:

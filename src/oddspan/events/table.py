@@ -80,9 +80,10 @@ def _table(events: Sequence[Event], like: pd.Index) -> pd.DataFrame:
     channels = np.empty(len(events), dtype=object)
     for place, event in enumerate(events):
         channels[place] = event.why.blamed if event.why else []
+    times = _times([tick for event in events for tick in (event.start, event.end)], like).array
     columns = {
-        "start": _times([event.start for event in events], like),
-        "end": _times([event.end for event in events], like),
+        "start": times[::2],
+        "end": times[1::2],
         "score": floats("score"),
         "channels": channels,
         "explanation": texts("why"),
