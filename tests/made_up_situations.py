@@ -325,6 +325,24 @@ def counter_with_resets(rng):
 
 
 @recipe
+def disk_fills_between_weekly_cleanups(rng):
+    step, day, days = clock(rng, 28)
+    values, start = 40 + 6 * (days % 7) + rng.normal(0, 0.1, len(days)), int(rng.integers(25) * day)
+    values[start : start + day // 3] += np.linspace(2, 25, day // 3)
+    return Situation(values, step, [(start, start + day // 3)])
+
+
+@recipe
+def thermostat_fails(rng):
+    values, start, cools = np.full(7000, 4.0), int(rng.integers(1000, 6000)), False
+    for row in range(1, len(values)):
+        cools = values[row - 1] > (2 if cools else 6)
+        change = -0.25 if cools and not start <= row < start + 150 else 0.1
+        values[row] = values[row - 1] + change + rng.normal(0, 0.03)
+    return Situation(values, "1min", [(start + 120, start + 150)], [(start - 60, start + 280)])
+
+
+@recipe
 def healthy_pump(rng):
     return Situation(pump(rng)[1][:, : rng.choice([1, 4])], "5min", trained=rng.choice([0, 1500]))
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from made_up_situations import RECIPES
 
+import oddspan
+
 DRAWS = 10
 
 
@@ -48,3 +50,14 @@ def test_a_counter_is_expected_in_its_own_units():
     result = situation.detect()
     errors = result.expected.to_numpy()[:, 0] - situation.values
     assert np.median(np.abs(errors)) < 0.05 * np.median(np.diff(situation.values))
+
+
+@pytest.mark.parametrize("detector", ["auto", "auto_causal"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_heap_that_falls_back_to_a_floor_is_no_counter(detector, seed):
+    rng, heap = np.random.default_rng(seed), np.full(6000, 200.0)
+    for row in range(1, len(heap)):
+        heap[row] = heap[row - 1] + rng.uniform(5, 15)
+        if heap[row] > 800 and not 4000 <= row < 4150:
+            heap[row] = rng.normal(200, 10)
+    assert oddspan.detect(heap, detector=detector).flags[4140:4150].all()

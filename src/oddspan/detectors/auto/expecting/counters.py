@@ -9,6 +9,9 @@ RISES_PER_FALL = 30
 MOST_DIPS = 4
 """With more falls that are no resets, a channel is a gauge, as memory between collections is."""
 
+RESTART_SHARE, RESTART_STEPS = 0.1, 4
+"""A counter restarts near zero: within this share of what it held, and so many usual rises."""
+
 
 def is_counter(values: Floats) -> bool:
     """Whether the values keep rising, and hardly ever fall."""
@@ -19,7 +22,9 @@ def is_counter(values: Floats) -> bool:
         or quantiles(values, [0.01])[0] < 0
     ):
         return False
-    return bool(np.count_nonzero(increases(values) < 0) <= MOST_DIPS)
+    fallen = np.flatnonzero(steps < 0)
+    floors = values[fallen + 1] - RESTART_STEPS * median(steps)
+    return bool(np.count_nonzero(floors > RESTART_SHARE * values[fallen]) <= MOST_DIPS)
 
 
 def increases(counter: Floats) -> Floats:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft
 
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.expecting.calendar import DAY, Calendar, Phases
+from oddspan.detectors.auto.expecting.calendar import DAY, WEEK, Calendar, Phases
 from oddspan.detectors.auto.expecting.periods import (
     aligned,
     cycle_mean,
@@ -23,6 +23,7 @@ from oddspan.detectors.auto.robust import (
     in_blocks,
     median,
     quantiles,
+    row_quantile,
     trimmed,
     zeroed,
 )
@@ -32,6 +33,12 @@ STRICT = 0.9
 
 DOMINANT = 0.3
 """A cycle with this share of a channel's variance is what the channel is about."""
+
+SLIPPED_SHARE = 0.1
+"""A cycle that is out of phase for more of the series keeps no clock, as a thermostat does not."""
+
+BIASED_TREND = 4.0
+"""Seasons are fitted again if taking them out moves their trend by this many deviations."""
 
 YEARLY_HARMONICS = 4
 """In daily rows the year is only a slow wave, so that a holiday stays an event."""
@@ -84,7 +91,18 @@ class _Search:
         self._period: tuple[float, float] | None = None
 
     def add_calendar(self, calendar: Calendar) -> None:
+        seasons, total, week = list(self.seasons), self.total.copy(), WEEK / calendar.clock.step
         trends: dict[float, Floats] = {}
+        self._add_calendar(calendar, trends)
+        if any(season.name == "week" for season in self.seasons):
+            # Where weekdays differ, an incident makes another of them the week's median.
+            left = self._values - self.total
+            trend = _trend(left, week)
+            if np.ptp(trend - trends[week]) > BIASED_TREND * deviation(left - trend):
+                self.seasons, self.total = seasons, total
+                self._add_calendar(calendar, {week: trend})
+
+    def _add_calendar(self, calendar: Calendar, trends: dict[float, Floats]) -> None:
         for name in calendar.seasons:
             phases, left = calendar.phases(name), self._values - self.total
             # One or two low weekends could be chance, unless the days keep a rhythm too.
@@ -124,8 +142,9 @@ class _Search:
         for length in {period, float(round(period))} if nearly_whole else {period}:
             phases = period_phases(len(left), length)
             if (profile := fit_profile(left, phases)) is not None:
-                unexplained = _variance(cycles - profile[phases.bins] * (cycles != 0), period)
-                fits.append((unexplained, Season("", length, profile), phases))
+                errors = cycles - profile[phases.bins] * (cycles != 0)
+                if not _slips(cycles, errors, period):
+                    fits.append((_variance(errors, period), Season("", length, profile), phases))
         best = min(fits, key=lambda fit: fit[0], default=None)
         if best and best[0] <= _variance(cycles, period) * (1 - STRICT * correlation):
             self._add(*best[1:])
@@ -179,8 +198,23 @@ def _period_of(values: Floats) -> tuple[float, float]:
 
 def _variance(values: Floats, period: float = 0) -> float:
     """In a typical stretch of the series, so that long incidents do not count."""
+    return median(_stretches(values, period).var(axis=1))
+
+
+def _slips(cycles: Floats, errors: Floats, period: float) -> bool:
+    """Whether a profile fits most stretches, but misses others that are usual in all but phase."""
+    parts = cycles, errors, np.gradient(cycles)
+    sizes, misses, paces = (row_quantile(np.abs(_stretches(x, period)), 0.5) for x in parts)
+    usual = np.all([np.abs(x - median(x)) < median(x) / 3 for x in (sizes, paces)], axis=0)
+    slipped = np.count_nonzero(
+        usual & (misses > np.clip(2 * median(misses), 0.3 * sizes, 0.7 * sizes))
+    )
+    return median(misses) < median(sizes) / 2 and slipped > max(SLIPPED_SHARE * len(sizes), 2)
+
+
+def _stretches(values: Floats, period: float) -> Floats:
     length = min(max(round(2 * period), len(values) // 32, 32), len(values))
-    return median(values[: len(values) // length * length].reshape(-1, length).var(axis=1))
+    return values[: len(values) // length * length].reshape(-1, length)
 
 
 def _misfit(values: Floats, profile: Floats | None, phases: Phases) -> float:
