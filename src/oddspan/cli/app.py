@@ -1,5 +1,6 @@
 """The ``oddspan`` command, and how its errors reach the user."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -63,6 +64,8 @@ app.add_typer(data.app, name="data")
 
 def main() -> None:
     """Run the command. What the user can fix is one message and exit status 2."""
+    # Imports and a fleet's results make many objects that last, so frequent sweeps find nothing.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

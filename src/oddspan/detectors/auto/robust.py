@@ -22,7 +22,8 @@ def sampled(rows: int) -> slice:
 
 def ordered(values: Floats) -> Floats:
     """A sorted sample of the values that are present."""
-    sample = np.sort(values[sampled(len(values))])
+    sample = values[sampled(len(values))].copy()
+    sample.sort()
     return sample[: sample.searchsorted(np.nan)]
 
 
