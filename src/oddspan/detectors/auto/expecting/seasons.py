@@ -206,9 +206,8 @@ def _slips(cycles: Floats, errors: Floats, period: float) -> bool:
     parts = cycles, errors, np.gradient(cycles)
     sizes, misses, paces = (row_quantile(np.abs(_stretches(x, period)), 0.5) for x in parts)
     usual = np.all([np.abs(x - median(x)) < median(x) / 3 for x in (sizes, paces)], axis=0)
-    slipped = np.count_nonzero(
-        usual & (misses > np.clip(2 * median(misses), 0.3 * sizes, 0.7 * sizes))
-    )
+    missed = misses > np.clip(2 * median(misses), 0.3 * sizes, 0.7 * sizes)
+    slipped = int(np.count_nonzero(usual & missed))
     return median(misses) < median(sizes) / 2 and slipped > max(SLIPPED_SHARE * len(sizes), 2)
 
 
