@@ -16,7 +16,7 @@ def is_timed(times: pd.Index) -> bool:
 def ticks_of(times: pd.Index) -> Ints | Floats:
     """Datetimes and durations become nanoseconds: floats, where a difference could overflow."""
     if times.dtype == object and times.inferred_type == "datetime":
-        # pandas 2 keeps a list of dates outside the years 1677 to 2262 as objects.
+        # A user's column may hold its dates as objects.
         times = pd.DatetimeIndex(np.array([pd.Timestamp(time).asm8 for time in times]))
     if not is_timed(times):
         return times.to_numpy(np.int64 if times.dtype.kind in "iu" else np.float64)

@@ -76,11 +76,8 @@ def channel_values(table: Table, channels: list[str]) -> Floats:
     numeric = dict.fromkeys(name for name in channels if table.kinds.get(name, "O") in "biuf")
     others = [name for name in table.kinds if name not in numeric]
     if len(others) < 10 and [name for name in table.kinds if name in numeric] == channels:
-        # A view, where the frame keeps these columns in one block. pandas 2 would copy a slice.
-        block = frame.copy(deep=False)
-        for name in others:
-            del block[name]
-        return block.to_numpy(dtype=float, na_value=np.nan)
+        # A view, where the frame keeps these columns in one block.
+        return frame.drop(columns=others).to_numpy(dtype=float, na_value=np.nan)
     values = np.full((len(frame), len(channels)), np.nan, order="F")
     for position, name in enumerate(channels):
         if name in table.kinds and (numbers := table.numbers(name)) is not None:
