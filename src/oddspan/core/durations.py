@@ -1,4 +1,4 @@
-"""Settings that are a number of rows, or a time such as ``10min``."""
+"""Lengths of time, and settings that are a number of rows or a time such as ``10min``."""
 
 import math
 import re
@@ -9,6 +9,11 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.errors import InputError
+
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
+"""In seconds."""
+MONTH, YEAR = 2_629_746, 31_556_952
+"""In seconds, on average."""
 
 
 def plain_duration(given: Any) -> Any:

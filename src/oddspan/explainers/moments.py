@@ -6,15 +6,14 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
+from oddspan.core.durations import DAY, HOUR, MINUTE, MONTH
 from oddspan.core.errors import counted
 from oddspan.core.ticks import is_timed, ticks_of
 from oddspan.core.types import Floats
 from oddspan.explainers.wording import exact, numbers
 from oddspan.prepare.calendar import wall_seconds
 
-_DAY = 86_400
-_MONTH = 2_629_746
-_UNITS = (("month", _MONTH), ("day", _DAY), ("hour", 3600), ("minute", 60), ("second", 1))
+_UNITS = (("month", MONTH), ("day", DAY), ("hour", HOUR), ("minute", MINUTE), ("second", 1))
 _STEP_ROWS = 2**20
 _EPOCH = datetime(1970, 1, 1)
 _YEARS = (-62e9, 253e9)
@@ -66,11 +65,11 @@ class Moments:
 
     @property
     def _daily(self) -> bool:
-        return self.step > 0.9 * _DAY
+        return self.step > 0.9 * DAY
 
     @property
     def _monthly(self) -> bool:
-        return self.step > 0.9 * _MONTH
+        return self.step > 0.9 * MONTH
 
     def _written(self, row: int) -> str:
         if not self.dated:

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -39,9 +39,10 @@ from oddspan.pipeline.scoring import (
     learn,
     require_rows,
 )
-from oddspan.prepare.calendar import segment_clocks, wall_seconds
+from oddspan.prepare.cadence import Timetable
+from oddspan.prepare.calendar import wall_seconds
 from oddspan.prepare.feed import feed_whole
-from oddspan.prepare.grid import Grid
+from oddspan.prepare.grid import Grid, segment_clocks, timetable_of
 from oddspan.thresholds import Threshold
 
 REFERENCE_CELLS = 2_000_000
@@ -89,6 +90,8 @@ class Model:
         """Their times on the wall clock, if they have any."""
         self.routine_gaps: Floats | None = None
         """Each channel's longest gap in training that was not unusual, in steps."""
+        self.timetable: Timetable | None = None
+        """The training data's step and open hours, for later data too short to show them."""
         self.notes: tuple[str, ...] = ()
 
     @property
@@ -247,6 +250,7 @@ class Model:
     def state(self) -> State:
         """The names, settings and learned state of the model and its parts."""
         learned = {name: getattr(self, name) for name in _LEARNED}
+        learned["timetable"] = self.timetable and asdict(self.timetable)
         return parts_state(self.parts, self.fitted) | learned | {"schema": self.schema.state()}
 
     @classmethod
@@ -261,6 +265,7 @@ class Model:
         model.parts, model.schema = parts, Schema.restored(state["schema"])
         for name in _LEARNED:
             setattr(model, name, state[name])
+        model.timetable = state["timetable"] and Timetable(**state["timetable"])
         if state["detector_state"] is not None:
             model.fitted = model.new_detector()
             restore_detector(model.fitted, parts.detector, state)
@@ -290,6 +295,8 @@ class Model:
         self.reference, self.reference_seconds = last.values, wall_seconds(last.times)
         pairs = list(zip(training, grids, strict=True))
         self.routine_gaps = np.max([GapFinder(*pair).routine_steps() for pair in pairs], axis=0)
+        tables = [table for series, grid in pairs if (table := timetable_of(series.times, grid))]
+        self.timetable = Timetable.joined(tables) if tables else None
         notes = (note for series, grid in pairs for note in series.notes + grid.notes)
         self.notes = tuple(f"Training data: {note}" for note in dict.fromkeys(notes))
 
@@ -314,10 +321,12 @@ class Model:
     def _prepare(self, series: Series) -> tuple[Grid, list[Segment]]:
         detector = self.parts.detector
         if detector.causal:
-            grid, values = feed_whole(series, detector.takes_missing)
+            grid, values = feed_whole(series, detector.takes_missing, self.timetable)
             pieces = [values]
         else:
-            grid, pieces = self.parts.preparation.segments(series, detector.takes_missing)
+            grid, pieces = self.parts.preparation.segments(
+                series, detector.takes_missing, self.timetable
+            )
         clocks = segment_clocks(series.times, grid) if self.expects else [None] * len(pieces)
         return grid, [Segment(*pair) for pair in zip(pieces, clocks, strict=True)]
 

@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oddspan.core.durations import DAY, WEEK
 from oddspan.core.jit import compiled
-from oddspan.core.types import Bools, Floats, Ints
+from oddspan.core.types import Floats, Ints
+from oddspan.prepare import cadence
+from oddspan.prepare.cadence import CYCLES, HOURS_A_WEEK, SMALLEST_JUMP
+from oddspan.prepare.closures import mark_open, open_steps
 
 MEASURED_INTERVALS = 32
-"""The step is measured on this many intervals. No gap is recognised among a series' first."""
+"""The step is measured on this many intervals. Until then only a model's can show a gap."""
 
 REMEMBERED_ROWS = 2**16
 """Fingerprints kept for all series together. An older row always counts as sent again."""
@@ -31,20 +35,25 @@ ROWS_TO_DOUBT = 100
 LATE, NEXT, CLOCK_CHANGE, CORRECTED, SET_BACK = range(5)
 
 _TIMES = ("first", "latest", "highest", "before_jump", "left_at", "late", "forgotten", "fading")
+_SECONDS = ("wall", "learned_step", "learned_longest")
 _COUNTS = ("intervals_seen", "collected", "since_jump", "late_run", "was_resent")
 PROGRESS = np.dtype(
-    [(name, float) for name in (*_TIMES, "step", "longest")]
+    [(name, float) for name in (*_TIMES, "step", "longest", *_SECONDS)]
     + [(name, np.int64) for name in _COUNTS]
-    + [("intervals", float, MEASURED_INTERVALS), ("open_hours", np.int32, 7)]
+    + [("intervals", float, MEASURED_INTERVALS), ("watched", float, len(CYCLES))]
+    + [("open_minutes", np.int64, HOURS_A_WEEK)]
 )
 """One series' times so far, NaN where there is none yet.
 
 ``left_at`` is the time from which the clock last went back, and ``late`` that of the last late
 row. Rows up to ``forgotten`` have no fingerprint, and those up to ``fading`` lose theirs next.
-``open_hours`` has a bit for each hour of the week that has had a row.
+``wall`` is the latest row's wall time. ``watched`` and ``open_minutes`` are as in a `Timetable`.
 """
 
-_HOUR, _DAY, _WEEK = 3600, 86_400, 604_800
+_covered = compiled(nogil=True)(cadence.covered)
+_gap_steps = compiled(nogil=True)(cadence.gap_steps)
+_is_clock_change = compiled(nogil=True)(cadence.is_clock_change)
+_keeps_to = compiled(nogil=True)(cadence.keeps_to)
 
 
 @compiled(nogil=True)
@@ -55,8 +64,8 @@ def advance(
     series: Ints,
     ticks: Floats,
     wall_seconds: Floats,
-    may_change: Bools,
     values: Floats,
+    is_local: bool,
     second: float,
     start: int,
     advances: Ints,
@@ -70,7 +79,10 @@ def advance(
     for row in range(start, len(ticks)):
         own, tick = progress[series[row]], ticks[row]
         fingerprint = _fingerprint(series[row], tick, values[row])
-        verdict = _verdict(own, tick, may_change[row], second)
+        interval, step = (tick - own["latest"]) / second, own["step"] / second
+        may_change = is_local and abs(interval - step) > SMALLEST_JUMP
+        is_change = may_change and _is_clock_change(interval, step, wall_seconds[row])
+        verdict = CLOCK_CHANGE if is_change else _verdict(own, tick)
         is_revisit = own["longest"] < tick - own["latest"] and tick <= own["highest"]
         if verdict != LATE and (verdict != NEXT or is_revisit or own["was_resent"]):
             own["was_resent"] = _is_remembered(fingerprint, fingerprints, cursors)
@@ -92,10 +104,8 @@ def advance(
 
 
 @compiled(nogil=True)
-def _verdict(own: Any, tick: float, may_change: bool, second: float) -> int:
-    step, behind, hour = own["step"], own["latest"] - tick, _HOUR * second
-    if may_change and step <= 1.1 * hour and abs(abs(behind + step) - hour) < step / 2:
-        return CLOCK_CHANGE
+def _verdict(own: Any, tick: float) -> int:
+    behind = own["latest"] - tick
     if not behind >= 0:
         return NEXT
     stride = tick - own["late"]
@@ -120,23 +130,24 @@ def _steps_to(own: Any, tick: float, wall_seconds: float, second: float) -> int:
     if np.isnan(interval) or 0 < tick - own["left_at"] <= NEAR_STEPS * step < interval:
         return 1
     own["intervals_seen"] += 1
-    if step / 2 <= interval <= own["longest"]:
-        own["collected"] = 0
-        return 1
-    own["intervals"][own["collected"]] = interval
-    own["collected"] += 1
+    seconds, steps = interval / second, 1
     if np.isnan(own["longest"]) and not interval > step:
         own["step"] = interval
-    if not interval > own["longest"]:
-        return 1
-    if step <= _DAY * second and interval < _WEEK * second <= own["latest"] - own["first"]:
-        # Nights and weekends that have never had a row are no gap.
-        probe, end = wall_seconds - (interval - step) / second, wall_seconds - step / second / 2
-        while probe < end and not own["open_hours"][_day(probe)] & _hour_bit(probe):
-            probe += max(step / second, _HOUR)
-        if probe >= end:
-            return 1
-    return int(min(np.rint(interval / step), 2.0**53))
+        if _keeps_to(seconds, own["learned_step"], own["learned_longest"]):
+            own["step"] = own["learned_step"] * second
+            own["longest"] = own["learned_longest"] * second
+    if own["step"] / 2 <= interval <= own["longest"]:
+        own["collected"] = 0
+    else:
+        own["intervals"][own["collected"]] = interval
+        own["collected"] += 1
+    watched = own["watched"]
+    if interval > own["longest"]:
+        steps, days, weeks = int(_gap_steps(interval, step)), watched[0] // DAY, watched[1] // WEEK
+        steps = open_steps(steps, own["wall"], wall_seconds, own["open_minutes"], days, weeks)
+    watched[0] += _covered(seconds, DAY)
+    watched[1] += _covered(seconds, WEEK)
+    return steps
 
 
 @compiled(nogil=True)
@@ -150,17 +161,8 @@ def _move(own: Any, tick: float, wall_seconds: float, verdict: int) -> None:
     own["latest"], own["late_run"] = tick, 0
     own["since_jump"] += 1
     if not np.isnan(wall_seconds):
-        own["open_hours"][_day(wall_seconds)] |= _hour_bit(wall_seconds)
-
-
-@compiled(nogil=True)
-def _day(seconds: float) -> int:
-    return int(np.floor(seconds / _DAY)) % 7
-
-
-@compiled(nogil=True)
-def _hour_bit(seconds: float) -> int:
-    return 1 << int(np.floor(seconds / _HOUR)) % 24
+        own["wall"] = wall_seconds
+        mark_open(own["open_minutes"], wall_seconds)
 
 
 @compiled(nogil=True)

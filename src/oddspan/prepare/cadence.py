@@ -1,18 +1,30 @@
-"""The step between times, and the jumps of local time."""
+"""When a series has its rows: their step, its open hours, and the jumps of local time.
 
+Files and streams share these rules. A file applies them to arrays, with hindsight. A stream
+compiles the same functions, and applies them to one row with what the rows before it have shown.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from oddspan.core.durations import DAY, HOUR, MINUTE, WEEK, YEAR
 from oddspan.core.errors import InputError
 from oddspan.core.ticks import is_timed, ticks_per_second
-from oddspan.core.types import Bools, Floats, Ints
+from oddspan.core.types import Floats, Ints
 
-HOUR = 3600 * 10**9
-DAY = 24 * HOUR
+CYCLES = (DAY, WEEK)
+"""Closed hours come back with one of these."""
+
+HOURS_A_WEEK = WEEK // HOUR
+
+SMALLEST_JUMP = HOUR / 3
+"""An interval within this many seconds of the step cannot be a clock change."""
+
 _FIRST_SUNDAY = 3 * DAY
-_CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)
 
 
 def step_in_ticks(step: str | float, times: pd.Index) -> float:
@@ -32,8 +44,7 @@ def step_in_ticks(step: str | float, times: pd.Index) -> float:
     return length
 
 
-@dataclass(frozen=True)
-class Cadence:
+class Cadence(NamedTuple):
     """How rows are spaced: their step, and the longest interval that is still one step."""
 
     step: float
@@ -50,40 +61,75 @@ class Cadence:
         longest = typical + max(0.5 * typical, 2.5 * (typical - short))
         return cls(float(np.mean(intervals[intervals <= longest])), float(longest))
 
-    def steps(self, intervals: Ints | Floats, most: int) -> Ints:
-        """How many steps each interval spans, up to ``most``: 0 for a repeated time."""
-        across_gap = np.rint(np.minimum(intervals / self.step, most))
-        return np.where(intervals > self.longest, across_gap, intervals > 0).astype(np.int64)
+    def steps(self, intervals: Ints | Floats) -> Ints:
+        """How many steps each interval spans: 0 for a repeated time."""
+        steps, gaps = (intervals > 0).astype(np.int64), intervals > self.longest
+        steps[gaps] = gap_steps(intervals[gaps], self.step)
+        return steps
 
 
-def may_change_clocks(local_ticks: Ints | Floats) -> Bools:
-    """Which local times are early on a Sunday in spring or autumn."""
-    early: Bools = (local_ticks - _FIRST_SUNDAY) % (7 * DAY) < 5 * HOUR
-    if early.any():
-        months = (local_ticks[early] // DAY).astype(np.int64).astype("M8[D]").astype("M8[M]")
-        early[early] = np.isin(months.astype(np.int64) % 12 + 1, _CLOCK_CHANGE_MONTHS)
-    return early
+@dataclass(frozen=True, eq=False)
+class Timetable:
+    """What some rows show of a series' times, in seconds. A model keeps that of its training."""
+
+    step: float
+    longest: float
+    open_minutes: Ints
+    """For each hour of the week, a bit for each minute that has had a row."""
+    watched: Floats
+    """For each of ``CYCLES``, the seconds that the rows cover. A gap of a cycle covers none."""
+
+    @classmethod
+    def of(cls, cadence: Cadence, intervals: Floats, wall_seconds: Floats) -> "Timetable":
+        """From rows in time order."""
+        is_open = np.zeros((HOURS_A_WEEK, 60), np.int64)
+        is_open.ravel()[minute_of(wall_seconds).astype(np.int64) % is_open.size] = 1
+        watched = np.array([covered(intervals, cycle).sum() for cycle in CYCLES])
+        return cls(*cadence, (is_open << np.arange(60)).sum(axis=1), watched)
+
+    @classmethod
+    def joined(cls, tables: Sequence["Timetable"]) -> "Timetable":
+        """Of several series with the first one's step. Only their whole cycles count."""
+        watched = np.max([table.watched for table in tables], axis=0) // CYCLES * CYCLES
+        open_minutes = np.bitwise_or.reduce([table.open_minutes for table in tables])
+        return cls(tables[0].step, tables[0].longest, open_minutes, watched)
 
 
-def undo_clock_changes(times: pd.Index, ticks: Ints | Floats) -> tuple[Ints | Floats, int]:
-    """Ticks without the daylight-saving jumps of local time, and how many jumps there were.
+def gap_steps(interval: Any, step: float) -> Any:
+    """The whole steps in a gap, or in each of several."""
+    return np.rint(np.minimum(interval / step, 2.0**53))
 
-    A jump is a step that is off by one hour, at a time when clocks may change.
+
+def keeps_to(interval: float, step: float, longest: float) -> bool:
+    """Whether later rows that lie this far apart have the step that was learned."""
+    return abs(interval - step) <= (longest - step) / 2
+
+
+def minute_of(wall_seconds: Any) -> Any:
+    """The nearest minute since 1970, so that jitter does not move a row that is due on one."""
+    return np.floor(wall_seconds / MINUTE + 0.5)
+
+
+def covered(interval: Any, cycle: int) -> Any:
+    """The seconds of an interval that count as watched for a cycle."""
+    return interval * (interval < cycle)
+
+
+def is_clock_change(interval: Any, step: float, wall_seconds: Any) -> Any:
+    """Whether local time jumped to ``wall_seconds``, which came ``interval`` after the last row.
+
+    The step is then off by an hour, on the hour, early on a Sunday in spring or autumn.
     """
-    if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or len(times) < 3:
-        return ticks, 0
-    intervals = np.diff(ticks)
-    step = np.median(intervals)
-    if not 0 < step <= 1.1 * HOUR or np.mean(intervals < 0) > 0.05:
-        return ticks, 0
-    jumps = np.flatnonzero(np.abs(np.abs(intervals - step) - HOUR) < step / 2)
-    if not len(jumps):
-        return ticks, 0
-    after = ticks[jumps + 1]
-    jumps = jumps[may_change_clocks(after) & ((after + step / 2) % HOUR < 1.5 * step)]
-    # Rows that are merely out of order jump away and back again within the night.
-    nights = ticks[jumps] // DAY
-    jumps = jumps[np.sum(nights[:, None] == nights, axis=1) == 1]
-    shifts = np.zeros(len(ticks), dtype=np.int64)
-    shifts[jumps + 1] = np.where(intervals[jumps] > step, -HOUR, HOUR)
-    return ticks + np.cumsum(shifts), len(jumps)
+    day = wall_seconds % YEAR / DAY
+    return (
+        (step <= 1.1 * HOUR)
+        & (np.abs(np.abs(interval - step) - HOUR) < step / 2)
+        & ((wall_seconds + step / 2) % HOUR < 1.5 * step)
+        & ((wall_seconds - _FIRST_SUNDAY) % WEEK < 5 * HOUR)
+        & (((day > 58) & (day < 121)) | ((day > 242) & (day < 335)))
+    )
+
+
+def is_local(times: pd.Index) -> bool:
+    """Whether the times are datetimes with no zone, the only ones that a clock change moves."""
+    return isinstance(times, pd.DatetimeIndex) and times.tz is None

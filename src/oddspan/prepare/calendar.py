@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Floats
-from oddspan.prepare.grid import Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +27,3 @@ def wall_seconds(times: pd.Index) -> Floats | None:
         times = times.tz_localize(None)
     per_second = ticks_per_second(times)
     return ticks_of(times) / per_second if per_second else None
-
-
-def segment_clocks(times: pd.Index, grid: Grid) -> list[Clock | None]:
-    """The clock of each of a grid's segments. An empty slot lies evenly between its neighbours."""
-    seconds = wall_seconds(times)
-    if seconds is None or grid.size < 2:
-        return [None] * len(grid.segments)
-    firsts = np.flatnonzero(np.diff(grid.slots, prepend=-1))
-    by_slot = np.interp(np.arange(grid.size), grid.slots[firsts], seconds[grid.order[firsts]])
-    step = float(np.median(np.diff(by_slot)))
-    return [Clock(by_slot[start:stop], step) if step > 0 else None for start, stop in grid.segments]

@@ -10,8 +10,8 @@ from oddspan.core.component import State
 from oddspan.core.errors import counted
 from oddspan.core.series import Series
 from oddspan.core.ticks import ticks_of, ticks_per_second
-from oddspan.core.types import Bools, Floats, Ints
-from oddspan.prepare.cadence import Cadence, may_change_clocks
+from oddspan.core.types import Floats, Ints
+from oddspan.prepare.cadence import Cadence, Timetable, is_local
 from oddspan.prepare.grid import ALWAYS_BRIDGED, Grid, in_order, step_seconds, time_order
 
 LONGEST_GAP = 100
@@ -58,15 +58,19 @@ class Feed:
         """The time of a series' last used row, NaN if it has none."""
         return (self._origin or 0) + float(self._progress["latest"][series])
 
-    def reset(self, series: Ints) -> None:
+    def reset(self, series: Ints, learned: Timetable | None = None) -> None:
         """Start new series under these numbers. Series 0 is there from the start."""
         blank = np.zeros(1, self._progress.dtype)
         for name in self._fields():
             blank[name] = np.nan if blank[name].dtype == float else 0
+        blank["watched"] = 0
         if (more := series.max(initial=-1) + 1 - len(self._progress)) > 0:
             self._progress = np.append(
                 self._progress, blank.repeat(more + len(self._progress) // 4)
             )
+        if learned:
+            blank["learned_step"], blank["learned_longest"] = learned.step, learned.longest
+            blank["open_minutes"], blank["watched"] = learned.open_minutes, learned.watched
         self._progress[series] = blank
 
     def advance(self, series: Ints, times: pd.Index, values: Floats) -> Placement:
@@ -83,14 +87,14 @@ class Feed:
             self._origin = ticks[0].item()
         if self._second is None:
             self._second = float(ticks_per_second(times[:1]) or 0)
-        second, zone = self._second or np.nan, getattr(times, "tz", False)
+        second, zone = self._second or np.nan, getattr(times, "tz", None)
         local = ticks_of(times.tz_localize(None)) if zone and str(zone) != "UTC" else ticks
-        rows: tuple[Ints, Floats, Floats, Bools, Floats] = (
+        rows: tuple[Ints, Floats, Floats, Floats, bool] = (
             np.array(series, np.int64),
             (ticks - self._origin).astype(float),
             local / second,
-            may_change_clocks(ticks) if zone is None else np.zeros(len(ticks), bool),
             np.array(values, float, order="C"),
+            is_local(times),
         )
         progress, fingerprints, cursors, row = self._progress, self._fingerprints, self._cursors, 0
         while row < len(ticks):
@@ -98,8 +102,10 @@ class Feed:
                 progress, fingerprints, cursors, *rows, second, row, advances, verdicts
             )
             if (own := progress[series[row - 1]])["collected"] == len(own["intervals"]):
-                cadence = Cadence.of(own["intervals"])
-                own["step"], own["longest"], own["collected"] = cadence.step, cadence.longest, 0
+                if own["longest"] > 0 or own["learned_step"] > 0:
+                    own["watched"] = 0  # Rows at another step say nothing of the minutes between.
+                own["step"], own["longest"] = Cadence.of(own["intervals"])
+                own["collected"] = 0
         is_plain = (verdicts == arrivals.NEXT).all()
         return Placement(advances, [] if is_plain else _notes(verdicts, times))
 
@@ -141,9 +147,9 @@ class Feed:
         last, highest = state["last_ticks_"][-1], state["latest_tick_"]
         # Format 1 could be stuck at a time far ahead of its rows.
         feed._origin = max(last, highest) if highest - last < ALWAYS_BRIDGED * own["step"] else last
-        # It kept no fingerprints and no hours, so no earlier row is new and no hour is closed.
+        # It kept no fingerprints, so no earlier row is new.
         own["latest"] = own["highest"] = own["forgotten"] = own["fading"] = 0
-        own["first"], own["left_at"], own["open_hours"] = -np.inf, -np.inf, -1
+        own["first"] = own["left_at"] = -np.inf
         return feed
 
     def _fields(self) -> tuple[str, ...]:
@@ -187,10 +193,13 @@ def fill_slots(
     return np.take_along_axis(rows, np.maximum.accumulate(known, axis=0), axis=0)[1:], slots
 
 
-def feed_whole(series: Series, keep_missing: bool) -> tuple[Grid, Floats]:
+def feed_whole(
+    series: Series, keep_missing: bool, learned: Timetable | None = None
+) -> tuple[Grid, Floats]:
     """A whole series as a stream would see it, once its rows are in time order."""
     order, _, notes = time_order(series.times)
     feed, values = Feed(), in_order(series.values, order)
+    feed.reset(np.zeros(1, np.int64), learned)
     advances = feed.advance(np.zeros(len(order), np.int64), series.times[order], values).advances
     if repeated := int(np.sum(advances == 0)):
         notes.append(f"Skipped {counted(repeated, 'row')} with a repeated time.")

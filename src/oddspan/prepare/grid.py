@@ -6,10 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from oddspan.core.durations import DAY, HOUR
 from oddspan.core.errors import counted
 from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Floats, Ints, Spans
-from oddspan.prepare.cadence import Cadence, step_in_ticks, undo_clock_changes
+from oddspan.prepare.cadence import (
+    CYCLES,
+    SMALLEST_JUMP,
+    Cadence,
+    Timetable,
+    covered,
+    is_clock_change,
+    is_local,
+    keeps_to,
+    step_in_ticks,
+)
+from oddspan.prepare.calendar import Clock, wall_seconds
 
 EMPTY_SLOTS_PER_ROW = 3
 """Gaps are shortened until the grid has no more empty slots than this for each row."""
@@ -22,8 +34,6 @@ MOST_SEGMENTS = 100
 
 MOST_AVERAGED = 3
 """Rows in order with more than this to a stamp are samples finer than the stamps, not repeats."""
-
-_DAY_SECONDS = 86_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +86,7 @@ class Grid:
         return rows
 
 
-_grids: dict[tuple[int, str | float | None], Grid] = {}
+_grids: dict[tuple[int, str | float | None, Timetable | None], Grid] = {}
 
 
 def in_order(values: np.ndarray, order: Ints) -> np.ndarray:
@@ -86,7 +96,7 @@ def in_order(values: np.ndarray, order: Ints) -> np.ndarray:
 
 def time_order(times: pd.Index) -> tuple[Ints, Ints | Floats, list[str]]:
     """Row numbers in time order, their times as ticks, and notes on what that took."""
-    ticks, clock_changes = undo_clock_changes(times, ticks_of(times))
+    ticks, clock_changes = _without_clock_changes(times)
     notes = []
     if clock_changes:
         notes.append(f"Allowed for {counted(clock_changes, 'daylight-saving change')}.")
@@ -96,17 +106,40 @@ def time_order(times: pd.Index) -> tuple[Ints, Ints | Floats, list[str]]:
     return order, ticks[order], notes
 
 
-def build_grid(times: pd.Index, step: str | float | None = None) -> Grid:
+def build_grid(
+    times: pd.Index, step: str | float | None = None, learned: Timetable | None = None
+) -> Grid:
     """Infer the grid of some times, or cut them into buckets of a given ``step``.
 
     An index cannot change, so its grid is kept for as long as it lives. Fitting and scoring one
     series build it once, and so do all the series of a table that share their times.
     """
-    key = id(times), step
+    key = id(times), step, learned
     if key not in _grids:
-        _grids[key] = _new_grid(times, step)
+        _grids[key] = _new_grid(times, step, learned)
         weakref.finalize(times, _grids.pop, key, None)
     return _grids[key]
+
+
+def timetable_of(times: pd.Index, grid: Grid) -> Timetable | None:
+    """What a model learns of some times. None if they have no unit, or no step."""
+    if not (second := ticks_per_second(times)):
+        return None
+    intervals = np.diff(in_order(ticks_of(times), grid.order)) / second
+    if not len(intervals := intervals[intervals > 0]):
+        return None
+    return Timetable.of(Cadence.of(intervals), intervals, _wall(times, grid.order))
+
+
+def segment_clocks(times: pd.Index, grid: Grid) -> list[Clock | None]:
+    """The clock of each of a grid's segments. An empty slot lies evenly between its neighbours."""
+    seconds = wall_seconds(times)
+    if seconds is None or grid.size < 2:
+        return [None] * len(grid.segments)
+    firsts = np.flatnonzero(np.diff(grid.slots, prepend=-1))
+    by_slot = np.interp(np.arange(grid.size), grid.slots[firsts], seconds[grid.order[firsts]])
+    step = float(np.median(np.diff(by_slot)))
+    return [Clock(by_slot[start:stop], step) if step > 0 else None for start, stop in grid.segments]
 
 
 def step_seconds(times: pd.Index, step: float, advances: Ints) -> float | None:
@@ -115,7 +148,7 @@ def step_seconds(times: pd.Index, step: float, advances: Ints) -> float | None:
     return step / second if second and np.sum(advances == 1) >= 0.9 * len(times) else None
 
 
-def _new_grid(times: pd.Index, step: str | float | None) -> Grid:
+def _new_grid(times: pd.Index, step: str | float | None, learned: Timetable | None) -> Grid:
     order, ticks, notes = time_order(times)
     longest_bridged = max(len(times), ALWAYS_BRIDGED)
     second = ticks_per_second(times) if step is None else None
@@ -123,11 +156,11 @@ def _new_grid(times: pd.Index, step: str | float | None) -> Grid:
         intervals = np.diff(ticks)
         cadence = Cadence.of(intervals[intervals > 0])
         length = cadence.step
-        advances = cadence.steps(intervals, longest_bridged + 1)
+        advances = cadence.steps(intervals)
         stamps = int(np.count_nonzero(advances)) + 1
         if len(times) > MOST_AVERAGED * stamps and times.is_monotonic_increasing:
             per_stamp = round(len(times) / stamps)
-            advances = np.maximum(advances - 1, 0) * per_stamp + 1
+            advances = np.clip(advances - 1, 0, longest_bridged) * per_stamp + 1
             second = None
             notes.append(f"Took each row as one step, since about {per_stamp:,} share each time.")
         elif repeated := len(times) - stamps:
@@ -140,7 +173,9 @@ def _new_grid(times: pd.Index, step: str | float | None) -> Grid:
 
     seconds = step_seconds(times, length, advances) if second else None
     if second and np.any(advances > 1):
-        advances = _skip_closed_hours(advances, length / second, longest_bridged)
+        in_seconds = Cadence(cadence.step / second, cadence.longest / second)
+        _skip_closed_hours(advances, in_seconds, intervals / second, _wall(times, order), learned)
+    advances = np.minimum(advances, longest_bridged + 1)
     splits = np.flatnonzero(advances > longest_bridged)
     if len(splits) >= MOST_SEGMENTS:
         splits = splits[:0]
@@ -158,17 +193,51 @@ def _new_grid(times: pd.Index, step: str | float | None) -> Grid:
     return Grid(order, slots, segments, seconds, tuple(notes))
 
 
-def _skip_closed_hours(advances: Ints, step: float, longest_bridged: int) -> Ints:
-    """Drop the times of the week or day that never have a row, such as weekends and nights."""
-    if advances.max() > longest_bridged:
-        return advances
-    slots = np.concatenate([[0], np.cumsum(advances)])
-    for cycle in (7 * _DAY_SECONDS, _DAY_SECONDS):
-        length = round(cycle / step)
-        if length > 1 and slots[-1] >= 3 * length and abs(cycle / step - length) < 0.1:
-            open_phases, rank = np.unique(slots % length, return_inverse=True)
-            return np.diff(slots // length * len(open_phases) + rank)
-    return advances
+def _wall(times: pd.Index, order: Ints) -> Floats:
+    seconds = wall_seconds(times)
+    assert seconds is not None
+    return in_order(seconds, order)
+
+
+def _without_clock_changes(times: pd.Index) -> tuple[Ints | Floats, int]:
+    """Ticks without the jumps of local time, and how many jumps there were."""
+    ticks = ticks_of(times)
+    if not is_local(times) or len(ticks) < 3:
+        return ticks, 0
+    intervals = np.diff(ticks) / 1e9
+    if not (step := np.median(intervals)) > 0 or np.mean(intervals < 0) > 0.05:
+        return ticks, 0
+    jumps = np.flatnonzero(np.abs(intervals - step) > SMALLEST_JUMP)
+    jumps = jumps[is_clock_change(intervals[jumps], step, ticks[jumps + 1] / 1e9)]
+    # Rows that are merely out of order jump away and back again within the night.
+    nights = ticks[jumps] / 1e9 // DAY
+    jumps = jumps[np.sum(nights[:, None] == nights, axis=1) == 1]
+    if not len(jumps):
+        return ticks, 0
+    shifts = np.zeros(len(ticks), dtype=np.int64)
+    shifts[jumps + 1] = np.where(intervals[jumps] > step, -HOUR, HOUR) * 10**9
+    return ticks + np.cumsum(shifts), len(jumps)
+
+
+def _skip_closed_hours(
+    advances: Ints, cadence: Cadence, intervals: Floats, wall: Floats, learned: Timetable | None
+) -> None:
+    """Take the closed hours out of each gap, as the rows on both its sides show them."""
+    own, gaps = Timetable.of(cadence, intervals, wall), np.flatnonzero(advances > 1)
+    open_minutes, earlier = own.open_minutes, np.zeros(len(CYCLES))
+    if learned and keeps_to(own.step, learned.step, learned.longest):
+        open_minutes, earlier = open_minutes | learned.open_minutes, learned.watched
+    others = []
+    for cycle, before in zip(CYCLES, earlier, strict=True):
+        watched = np.cumsum(np.append(before, covered(intervals, cycle)))
+        others.append(watched[gaps] // cycle + (watched[-1] - watched[gaps + 1]) // cycle)
+    if np.any(others):
+        # Imported here, so that most series are placed without Numba.
+        from oddspan.prepare.closures import each_open_steps
+
+        advances[gaps] = each_open_steps(
+            advances[gaps], wall[gaps], wall[gaps + 1], open_minutes, *others
+        )
 
 
 def _shorten_gaps(advances: Ints, most_empty: int) -> Ints:

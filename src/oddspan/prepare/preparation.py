@@ -9,6 +9,7 @@ import numpy as np
 from oddspan.core.component import Component
 from oddspan.core.series import Series
 from oddspan.core.types import Bools, Floats
+from oddspan.prepare.cadence import Timetable
 from oddspan.prepare.grid import Grid, build_grid
 
 
@@ -43,9 +44,11 @@ class Preparation(Component):
             counts = counts + np.count_nonzero(present, axis=0)
         self.means_ = np.nan_to_num(totals) / np.maximum(counts, 1)
 
-    def segments(self, series: Series, keep_missing: bool) -> tuple[Grid, list[Floats]]:
+    def segments(
+        self, series: Series, keep_missing: bool, learned: Timetable | None = None
+    ) -> tuple[Grid, list[Floats]]:
         """A series' grid, and the values of each of its segments."""
-        grid = build_grid(series.times, self.step)
+        grid = build_grid(series.times, self.step, learned)
         values = grid.place(series.values)
         return grid, [self._finish(values[a:b], keep_missing) for a, b in grid.segments]
 

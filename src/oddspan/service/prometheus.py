@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from oddspan.core.durations import DAY, HOUR, MINUTE, WEEK
 from oddspan.core.errors import InputError
 from oddspan.core.text import clipped
 from oddspan.io import limits
@@ -25,7 +26,7 @@ LONGEST_GET = 2000
 FIRST_RETRIES, LATER_RETRIES = 3, 8
 """A wrong address is reported in seconds. A server that has answered gets a minute to restart."""
 
-_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SECONDS = {"ms": 0.001, "s": 1, "min": MINUTE, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
 _SECONDS["y"] = 365 * _SECONDS["d"]
 _PART = rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(_SECONDS)})"
 _DEFAULT_STEPS = (60_000, 300_000, 900_000, 3_600_000)

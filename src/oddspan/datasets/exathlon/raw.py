@@ -13,13 +13,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from oddspan.core.durations import WEEK
 from oddspan.core.errors import listed
 from oddspan.core.types import Floats, Ints
 from oddspan.datasets.base import reading
 from oddspan.datasets.tables import matrix_of
 
 _CHUNK_BYTES = 16 << 20
-_LONGEST_TRACE_S = 7 * 86_400
+_LONGEST_TRACE_S = WEEK
 _SPLIT_MARK = b"PK\x07\x08"
 _RUN_INFIX = re.compile(r"(?<=^driver_).*(?=StreamingMetrics)")
 

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
+from oddspan.core.durations import DAY, HOUR, MINUTE
 from oddspan.core.errors import InputError
 from oddspan.core.types import Floats
 
@@ -36,7 +37,6 @@ _MONTH = re.compile(r"\d{4}[-/]\d\d|\d\d?/\d{4}|(19|20)\d{6}|.*[A-Za-z]{3}.*")
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "BST": 1, "WEST": 1, "CET": 1, "CEST": 2}
 _ZONE_HOURS |= {"EET": 2, "EEST": 3, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4}
 _ZONE_HOURS |= {"EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
-DAY = 86_400
 _EPOCH = date(1970, 1, 1)
 
 
@@ -221,13 +221,13 @@ def _clock(text: str) -> float:
     if half := text[len(digits) :]:
         hours = hours % 12 + (12 if half[0] in "Pp" else 0)
     valid = hours <= 24 and minutes < 60 and seconds <= 60
-    return float(hours * 3600 + minutes * 60 + seconds) if valid else np.nan
+    return float(hours * HOUR + minutes * MINUTE + seconds) if valid else np.nan
 
 
 @lru_cache(maxsize=64)
 def _offset(zone: str) -> float:
     """Seconds east of UTC. NaN for no zone or an unknown one, whose times stay as written."""
     if found := re.search(r"([+-])(\d\d):?(\d\d)?", zone):
-        seconds = int(found[2]) * 3600 + int(found[3] or 0) * 60
+        seconds = int(found[2]) * HOUR + int(found[3] or 0) * MINUTE
         return float(f"{found[1]}{seconds}") if seconds < DAY else np.nan
-    return _ZONE_HOURS.get(zone, np.nan) * 3600
+    return _ZONE_HOURS.get(zone, np.nan) * HOUR

@@ -3,13 +3,14 @@
 import re
 from functools import lru_cache
 
+from oddspan.core.durations import DAY, HOUR, MINUTE, WEEK
+
 _PREFIXES = {"": 1, "n": 1e-9, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6}
 _PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 _BASES = "s|B|b|bit|bps|p|req|ops|W|Wh|VA|V|A|J|Hz|Pa|bar|g|m"
 _PREFIXED = re.compile(f"({'|'.join(_PREFIXES)})(({_BASES})(/s)?)")
 COUNTS = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
-_SECONDS = {"sec": 1, "min": 60, "h": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
-_SECONDS |= {"week": 604_800}
+_SECONDS = {"sec": 1, "min": MINUTE, "h": HOUR, "hour": HOUR, "d": DAY, "day": DAY, "week": WEEK}
 
 
 @lru_cache

@@ -8,13 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddspan.core.durations import DAY
 from oddspan.core.errors import InputError
 from oddspan.core.schema import TimeKind
 from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Floats
 from oddspan.io.cells.names import calendar_part, is_identifier, may_be_time, plain
 from oddspan.io.cells.numbers import DECIDING_ROWS, NumberFormat, as_text, to_numbers
-from oddspan.io.cells.times import DAY, to_seconds
+from oddspan.io.cells.times import to_seconds
 from oddspan.io.columns.table import Table
 
 _DATE_WORDS = {"date", "datum", "fecha", "datetime"}

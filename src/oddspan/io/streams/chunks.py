@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from oddspan.core.durations import DAY
 from oddspan.core.errors import InputError, listed
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series, SeriesKeys
 from oddspan.core.ticks import ticks_of, ticks_per_second
-from oddspan.io.cells.times import DAY, AmbiguousDateError, in_zone
+from oddspan.io.cells.times import AmbiguousDateError, in_zone
 from oddspan.io.columns.channels import channel_columns, without_infinities
 from oddspan.io.columns.keys import key_columns, series_keys
 from oddspan.io.columns.table import Table, opened

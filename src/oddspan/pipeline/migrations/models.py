@@ -45,6 +45,7 @@ def _from_format_1(model: State) -> State:
         "schema": Schema(tuple(model["channels"])).state(),
         "reference_seconds": None,
         "routine_gaps": None,
+        "timetable": None,
     }
 
 
