@@ -5,7 +5,7 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("ncps")
 
 from oddspan.detectors.neural import kernels, layers  # noqa: E402
-from oddspan.detectors.neural.anomaly_transformer import association_loss  # noqa: E402
+from oddspan.detectors.neural.anomaly_transformer import _Transformer, association_loss  # noqa: E402
 from oddspan.detectors.neural.lnn import Liquid  # noqa: E402
 from oddspan.detectors.neural.tadgan import densest  # noqa: E402
 
@@ -130,6 +130,14 @@ def test_one_association_loss_gives_the_slopes_of_both_minimax_phases():
         torch.autograd.grad(association_loss(attention, prior), [attention, prior]),
         torch.autograd.grad(phases, [attention, prior]),
     )
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_readings_are_projected_as_their_embedding_would_be(channels):
+    network, batch = _Transformer(10, channels, 32).double(), torch.randn(2, 10, channels).double()
+    project = network.blocks[0].query_key_value
+    naive = project(network.embed(batch.mT).mT + network.positions)
+    torch.testing.assert_close(network._projected_readings(batch, project), naive)
 
 
 def test_the_densest_critic_value_matches_scipy():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -25,8 +26,25 @@ def association_loss(attention: Tensor, prior: Tensor) -> Tensor:
 
     One pass thus takes both phases of the paper's minimax.
     """
-    attention = torch.lerp(attention, attention.detach(), 2)  # Its own value, the opposite slope.
-    return ((attention - prior) * ((attention + 1e-4) / (prior + 1e-4)).log()).sum(dim=-1).mean()
+    loss: Tensor = _AssociationLoss.apply(attention, prior)
+    return loss
+
+
+class _AssociationLoss(torch.autograd.Function):
+    """With its slopes in closed form, which halves the passes over the attention maps."""
+
+    @staticmethod
+    def forward(context: Any, attention: Tensor, prior: Tensor) -> Tensor:
+        apart, attention, prior = attention - prior, attention + 1e-4, prior + 1e-4
+        ratio = (attention / prior).log_()
+        context.rows = attention.numel() // attention.shape[-1]
+        context.save_for_backward(ratio.addcdiv(apart, attention), ratio.addcdiv(apart, prior))
+        return apart.flatten().dot(ratio.flatten()) / context.rows
+
+    @staticmethod
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor, ...]:
+        # The prior's slope is minus what was saved, and that of attention is reversed.
+        return tuple(saved * (-slopes[0] / context.rows) for saved in context.saved_tensors)
 
 
 class _Block(nn.Module):
@@ -38,9 +56,11 @@ class _Block(nn.Module):
         self.mix = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
         self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
 
-    def forward(self, rows: Tensor, discrepancies: list[Tensor] | None) -> Tensor:
-        parts = self.query_key_value(rows).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        query, key, value = parts
+    def forward(
+        self, rows: Tensor, projected: Tensor, discrepancies: list[Tensor] | None
+    ) -> Tensor:
+        """``projected`` is ``query_key_value`` of the rows."""
+        query, key, value = projected.unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         attention = (query / math.sqrt(query.shape[-1]) @ key.mT).softmax(dim=-1)
         if discrepancies is not None:
             discrepancies.append(association_loss(attention, self._prior(rows)))
@@ -68,9 +88,18 @@ class _Transformer(Network):
 
     def forward(self, batch: Tensor, discrepancies: list[Tensor] | None = None) -> Tensor:
         rows = (self.embed(batch.mT).mT + self.positions).contiguous()
-        for block in self.blocks:
-            rows = block(rows, discrepancies)
+        for depth, block in enumerate(self.blocks):
+            project = cast(nn.Linear, block.query_key_value)
+            is_narrow = depth == 0 and 2 * self.embed.weight[0].numel() < project.in_features
+            projected = self._projected_readings(batch, project) if is_narrow else project(rows)
+            rows = block(rows, projected, discrepancies)
         return self.output(rows)
+
+    def _projected_readings(self, batch: Tensor, project: nn.Linear) -> Tensor:
+        """The embedding is linear, so a few channels are projected without widening them first."""
+        beside = torch.stack([batch.roll(1, 1), batch, batch.roll(-1, 1)], dim=3).flatten(2)
+        weight = project.weight @ self.embed.weight.flatten(1)
+        return beside @ weight.T + project(self.positions)
 
     def loss(self, batch: Tensor) -> Tensor:
         return mse_loss(self(batch), batch)
