@@ -32,6 +32,9 @@ def column(*cells):
         (["$950", "$1.2K", "$2B"], [950, 1200, 2e9]),
         (["about 5.5", "~6", "7"], [5.5, 6, 7]),
         (["20 hours", "1.5 days"], [20, 36]),
+        (["900M", "800M", "1.2G"], [900, 800, 1200]),
+        (["512Mi", "256Mi", "1.5Gi"], [512, 256, 1536]),
+        (["900 bytes", "800 bytes", "1.2 KB"], [900, 800, 1200]),
         (["1.2 s", "900 ms", "800 ms"], [1200, 900, 800]),
     ],
 )
@@ -85,11 +88,139 @@ def test_am_and_pm_in_a_column_of_their_own(saved, spelling, separator):
     assert (list(series.times), series.values.ravel().tolist()) == (list(expected), [*range(30)])
 
 
-@pytest.mark.parametrize(("key", "seconds"), [("host", 7), ("host", 1800), ("where", 7)])
+@pytest.mark.parametrize(
+    ("key", "seconds"), [("host", 7), ("host", 1800), ("where", 7), ("where", 1800)]
+)
 def test_series_stamped_a_little_apart_are_a_long_table(key, seconds):
     later = FRAME.assign(time=TIMES + pd.Timedelta(seconds=seconds), **{key: "b"})
     with pytest.raises(InputError, match=f"--group {key}"):
         read_series(pd.concat([FRAME.assign(**{key: "a"}), later]))
+
+
+@pytest.mark.parametrize("seconds", [0, 3])
+def test_series_may_be_numbered_under_any_name(seconds):
+    later = FRAME.assign(time=TIMES + pd.Timedelta(seconds=seconds), meter=102)
+    table = pd.concat([FRAME.assign(meter=101), later])[["time", "meter", "a"]]
+    with pytest.raises(InputError, match="--group meter"):
+        read_series(table)
+    assert len(read_series(table.rename(columns={"meter": "ms"}))) == 96
+    readings = np.random.default_rng(0).integers(4, size=96)
+    assert read_series(table.assign(meter=readings)).channels == ("meter", "a")
+
+
+@pytest.mark.parametrize(
+    ("day", "clock", "mark"),
+    [("03/14/2026", "%I:%M:%S %p", "."), ("2026-03-14", "%X", "."), ("14.03.2026", "%X", ",")],
+)
+def test_sar_is_dated_by_its_banner(saved, day, clock, mark):
+    times = pd.date_range("2026-03-14 23:50", periods=31, freq="10min")
+    lines = [f"{time:{clock}}   {at}{mark}50   1{mark}25" for at, time in enumerate(times[1:])]
+    lines.insert(9, f"{times[9]:{clock}}  LINUX RESTART\t(8 CPU)")
+    head = f"Linux 6.8.0 (db) \t{day} \t_x86_64_\t(8 CPU)\n\n{times[0]:{clock}}   tps   rtps"
+    series = read_series(saved("\n".join([head, *lines, f"Average:   3{mark}50   1{mark}25\n"])))
+    assert (series.channels, list(series.times)) == (("tps", "rtps"), list(times[1:]))
+    assert_array_equal(series.values[:, 0], np.arange(30) + 0.5)
+
+
+def test_an_ambiguous_banner_dates_nothing(saved):
+    path = saved("Linux 6.8 (db) 03/04/2026 _x86_64_\n\n09:00:00 a\n09:01:00 1\n09:02:00 2\n")
+    assert read_series(path).times[0] == 32460
+    assert "--day-first" in read_series(path).notes[-1]
+    assert read_series(path, ReadOptions(day_first=True)).times[0].month == 4
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "[%d/%b/%Y:%H:%M:%S +0000]",
+        "'%Y-%m-%d %X'",
+        "%a %b %d %Y %X GMT+0000 (Coordinated Universal Time)",
+        "%Y-%m-%d %X +0000 UTC",
+        "%Y-%m-%dT%H:%M+02:00[Europe/Paris]",
+        "%d-%b-%y %I.%M.%S.000000 %p",
+        "%d.%m.%Y %H.%M.%S",
+        "%Y-%m-%d %Hh%M",
+        "%Y%m%d %H%M%S",
+        "%Y-%m-%d %X:000",
+    ],
+)
+def test_rarer_spellings_of_a_time(spelling):
+    times = read_series(FRAME.assign(time=TIMES.strftime(spelling))).times
+    assert list(times.tz_localize(None)) == list(TIMES)
+
+
+def test_an_hour_column_with_am_and_pm():
+    parts = {"year": 2026, "month": 3, "day": TIMES.day, "hour": TIMES.strftime("%I").astype(int)}
+    frame = pd.DataFrame(parts | {"half": TIMES.strftime("%p"), "a": VALUES})
+    assert list(read_series(frame).times) == list(TIMES)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"time": TIMES.strftime("%Y-%m-%d %I:%M")}, "12-hour clock"),
+        ({"date": TIMES.strftime("%Y%m%d"), "time": 100 * TIMES.hour}, "starts again"),
+    ],
+)
+def test_times_of_day_that_lack_a_part_are_refused(saved, columns, cause):
+    with pytest.raises(InputError, match=cause):
+        read_series(saved(pd.DataFrame(columns | {"a": VALUES}).to_csv(index=False)))
+
+
+@pytest.mark.parametrize("header", ["TIME,B,A", "ts,x,y"])
+def test_a_new_header_in_other_words_moves_no_reading(saved, header):
+    text = FRAME.assign(b=1).to_csv(index=False) + f"{header}\n2026-03-04 00:00:00,1,50\n"
+    last = read_series(saved(text)).values[-1]
+    assert_array_equal(last, [50, 1] if header.isupper() else [np.nan] * 2)
+
+
+@pytest.mark.parametrize(("copies", "cause"), [(1, "above line 51"), (10, "row 481")])
+def test_rows_with_another_separator_are_not_titles_or_remarks(saved, copies, cause):
+    first = pd.concat([FRAME] * copies).to_csv(index=False)
+    text = first + FRAME[:18].to_csv(index=False, sep=";")
+    with pytest.raises(InputError, match=cause):
+        read_series(saved(text))
+
+
+STAMPS, READINGS = list(TIMES.strftime("%Y-%m-%dT%X")), VALUES.tolist()
+PAIRS = [list(pair) for pair in zip(STAMPS, READINGS, strict=True)]
+RECORDS = [{"time": time, "a": value} for time, value in PAIRS]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        dict(PAIRS),
+        {time: {"a": value, "b": 1} for time, value in PAIRS},
+        {"a": dict(PAIRS), "b": dict.fromkeys(STAMPS, 1)},
+        {
+            "height": 7,
+            "units": {"time": "iso", "a": "C"},
+            "hourly": {"time": STAMPS, "a": READINGS},
+        },
+        {"took": 3, "aggregations": {"hours": {"buckets": RECORDS}}},
+        {"results": [{"id": 0, "series": [{"columns": ["time", "a"], "values": PAIRS * 2}]}]},
+        [{"target": "a", "datapoints": PAIRS * 2}],
+    ],
+)
+def test_the_table_is_found_inside_json(saved, content):
+    series = read_series(saved(json.dumps(content), "data.json"))
+    assert list(series.times[:48]) == list(TIMES)
+    assert_array_equal(series.values[:48, 0], VALUES)
+
+
+@pytest.mark.parametrize(
+    "content", [{"cpu": RECORDS, "mem": RECORDS}, [{"length": 96, "points": PAIRS * 2}] * 2]
+)
+def test_json_of_several_tables_is_refused(saved, content):
+    with pytest.raises(InputError, match="holds several"):
+        read_series(saved(json.dumps(content), "data.json"))
+
+
+@pytest.mark.parametrize("wrapping", ["# export\n{}", "```json\n{}```\n"])
+def test_comments_and_fences_around_json_lines(saved, wrapping):
+    text = wrapping.format("".join(f"{json.dumps(record)}\n" for record in RECORDS))
+    assert_array_equal(read_series(saved(text, "data.jsonl")).values[:, 0], VALUES)
 
 
 def test_a_column_that_comes_round_is_no_series():
@@ -99,10 +230,13 @@ def test_a_column_that_comes_round_is_no_series():
     assert read_series(frame.assign(signal=np.arange(200) % 4)).channels == ("signal",)
 
 
-def test_a_saved_answer_needs_no_group(saved):
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_a_saved_answer_needs_no_group(saved, is_bare):
     samples = [[1772409600 + 60 * at, "1.5"] for at in range(3)]
     result = [{"metric": {"__name__": "up", "job": job}, "values": samples} for job in "ab"]
-    path = saved(json.dumps({"resultType": "matrix", "result": result}), "answer.json")
+    path = saved(
+        json.dumps(result if is_bare else {"resultType": "matrix", "result": result}), "answer.json"
+    )
     assert list(read_any(path).members) == ["a", "b"]
     wide = read_series(path)
     assert (wide.channels, wide.source) == (("a", "b"), "answer.json")

@@ -11,6 +11,7 @@ from oddspan.core.errors import InputError
 from oddspan.core.schema import Schema
 from oddspan.io import read_groups, read_series
 from oddspan.io.streams.lines import LineReader
+from oddspan.pipeline.migrations.readers import line_reader
 
 SIX = "".join(f"{t},{t}0,{t}\n" for t in range(1, 7))
 TEXTS = [
@@ -33,6 +34,9 @@ TEXTS = [
     "t;a;b\n" + SIX.replace(",", ",5;").replace("\n", ".25\n") + "7;1.200;2.250\n",
     "time,a\n" + "".join(f"{46027 + minute / 1440:.5f},1\n" for minute in range(9)),
     "11:57:00 PM a\n" + "".join(f"{t} 1\n" for t in ("11:58:00 PM", "11:59:00 PM", "12:00:00 AM")),
+    "Linux 6.8 (db) 05/18/26 _x86_64_\n\n23:58:00 a\n23:59:00 1\n00:00:00 2\n00:01:00 3\n",
+    "time a\n2026-01-01 00:00:00 1\ntime a\n2026-01-01 00:01:00 2\n",
+    f"t,a,b\n{SIX}T,B,A\n7,7,70\ntime,x,y\n8,80,8\n",
     "1.5  3\n2.5  1\n",
     '{"ts": 1, "cpu": {"user": 1.5}, "up": true}\n{"up": false, "ts": 2, "new": "x"}\n',
     '{"time": "2026-01-01T00:00:00Z", "a": null}\n{"time": "2026-01-01T00:00:01Z", "a": "2"}\n',
@@ -169,18 +173,13 @@ def test_a_reader_of_format_1_goes_on():
     old = {"separator": ";", "names": ["a", "date", "b"], "timing": ["date"], "last_clock": None}
     old |= {"channels": ["a", "b"], "time_kind": "date", "utc_offset": None, "day_first": True}
     old |= {"decimal": ",", "units": {"b": "ms"}}
-    reader = LineReader.from_format_1({"lines_read": 9, "waiting": [], "format": old})
+    reader = line_reader({"lines_read": 9, "waiting": [], "format": old})
     rows, (note,) = reader.read(block("1.200;03/04/2026;1,5 s", "1;soon;2 ms"))
     assert (rows.values.tolist(), rows.times[0].month) == ([[1200, 1500]], 4)
     assert note.startswith("Line 11")
-    early = LineReader.from_format_1({"lines_read": 0, "waiting": ["t,a", "1,5"], "format": None})
-    assert early.read(block("2,6", "3,7", "4,8", "5,9"))[0].values.ravel().tolist() == [
-        5,
-        6,
-        7,
-        8,
-        9,
-    ]
+    early = line_reader({"lines_read": 0, "waiting": ["t,a", "1,5"], "format": None})
+    rows, _ = early.read(block("2,6", "3,7", "4,8", "5,9"))
+    assert rows.values.ravel().tolist() == [5, 6, 7, 8, 9]
 
 
 def test_a_stream_of_no_data_is_refused():

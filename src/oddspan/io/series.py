@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
+from oddspan.core.durations import DAY
 from oddspan.core.errors import InputError, counted
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series
+from oddspan.core.ticks import ticks_of
 from oddspan.core.types import Bools, Floats, Ints
 from oddspan.io import limits
 from oddspan.io.cells.names import find_name
@@ -74,7 +77,8 @@ def single_series(table: Table) -> tuple[Series, slice | Ints]:
     """The one series in a table, and which of the rows it holds."""
     timing = time_columns(table) if len(table.frame) else ()
     series, rows = series_of(table, timing)
-    refuse_long_table(table, rows, series.times, (*timing, *series.channels))
+    refuse_long_table(table, rows, series.times, timing, series.channels)
+    _refuse_half_days(series)
     return series, rows
 
 
@@ -147,19 +151,34 @@ def series_of(
     return Series(values, schema.channels, times, notes, schema, source=table.source), rows
 
 
+def _refuse_half_days(series: Series) -> None:
+    """Raise if written times go from 12:59 back to 01:00, and never reach 13:00."""
+    times = series.times
+    if not isinstance(times, pd.DatetimeIndex) or times.is_monotonic_increasing:
+        return
+    hours, steps = times.hour.to_numpy(), np.diff(ticks_of(times)) / 1e9
+    wraps = (hours[:-1] == 12) & (hours[1:] == 1) & (steps < 0) & (steps > -DAY / 2)
+    if wraps.any() and 1 <= hours.min() <= hours.max() <= 12 and np.mean(steps < 0) < 0.1:
+        raise InputError(
+            f"The times go back from {times[wraps.argmax()]} to 1 o'clock, as on a 12-hour clock "
+            "with no AM and PM. Save them with those, or pass --time-column none."
+        )
+
+
 def _timed_rows(table: Table, timing: tuple[str, ...], times: pd.Index, values: Floats) -> Ints:
     """All rows, but for a file's empty rows and untimed footer. Any other row needs a time."""
     untimed, timed = np.flatnonzero(times.isna()), np.flatnonzero(times.notna())
     if table.is_file and len(timed) and not table.is_settled:
-        untimed = untimed[~np.isnan(values[untimed]).all(axis=1)]
-        if 0 < len(untimed) <= _MOST_UNTIMED_FOOTER_ROWS and untimed[0] > timed[-1]:
-            cells = as_text(table.frame[timing[0]].iloc[untimed]).to_pylist() if timing else []
-            if not any(character.isdigit() for cell in cells for character in cell):
-                table.notes.append(
-                    f"Skipped {counted(len(untimed), 'row')} with no time below the data."
-                )
-                return timed
-        if not len(untimed):
+        cells = as_text(table.frame[timing[0]].iloc[untimed]) if timing else [""] * len(untimed)
+        is_stamped = np.array(pc.match_substring_regex(cells, r"^\d"), bool)
+        is_filled = is_stamped | ~np.isnan(values[untimed]).all(axis=1)
+        if not len(untimed := untimed[is_filled]):
+            return timed
+        is_footer = len(untimed) <= _MOST_UNTIMED_FOOTER_ROWS and untimed[0] > timed[-1]
+        if is_footer and not np.array(pc.match_substring_regex(cells, r"\d"))[is_filled].any():
+            table.notes.append(
+                f"Skipped {counted(len(untimed), 'row')} with no time below the data."
+            )
             return timed
     row = untimed[0]
     cell = " ".join(as_text(table.frame[name].iloc[[row]])[0].as_py() for name in timing).strip()

@@ -42,6 +42,7 @@ _LABEL = re.compile(
     r"(\w+_)?labels?|(is_?)?(anomaly|anomalous|outlier|attack)(_(flag|type|class))?"
     r"|normal_attack|(ground_?)?truth|y_true|class|changepoint"
 )
+_SUBSECOND = re.compile(r"([mun]|milli|micro|nano|sub_?)?s(ec(ond)?s?)?|seq(uence)?|n|counter")
 _UNNAMED = re.compile(r"Unnamed: \d+")
 
 
@@ -60,6 +61,11 @@ def is_stamp(name: str) -> bool:
 def may_be_time(name: str) -> bool:
     """Whether the name can mean time. "time" and "t" also name latencies and temperatures."""
     return is_stamp(name) or bool(_MAYBE_TIME.fullmatch(plain(name)))
+
+
+def counts_within_a_time(name: str) -> bool:
+    """Whether the name can mean the place of a row among those with one stamp."""
+    return may_be_time(name) or may_count_rows(name) or bool(_SUBSECOND.fullmatch(plain(name)))
 
 
 def is_unnamed(name: str) -> bool:

@@ -27,8 +27,18 @@ _PARTS = (
     rf" ?(?P<zone>(?:UTC|GMT)?{_OFFSET}|Z|[A-Z]{{2,4}}T|[A-Z]ST|UTC)?(?P<after> .*)?)?$"
 )
 _PARTS_OF_ONE = re.compile(_PARTS.replace(r"\x{202f}", "\u202f"))
-_BARE_CLOCK = re.compile(r"(\d)[T_](\d\d)-?(\d\d)-?(\d\d)")
-_WITH_COLONS = r"\1 \2:\3:\4"
+_RESPELLINGS = (
+    (r"""^(?:="|['\[])(.*)["'\]]$""", r"\1"),
+    (r"(\d)(?:\[[\w/+-]+\]| \([\w ]+\))$", r"\1"),  # The zone's name in Java and JavaScript.
+    (r"( [+-]\d{4}) [A-Z]+$", r"\1"),  # And in Go.
+    (r"(\d)[T_](\d\d)-?(\d\d)-?(\d\d)", r"\1 \2:\3:\4"),
+    (r"^(\d{8}) (\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (r"([-./]\d+) (\d\d?)\.(\d\d)\.(\d\d)", r"\1 \2:\3:\4"),
+    (r"( \d\d?)h(\d\d)$", r"\1:\2"),
+    (r"(\d:\d\d:\d\d):(\d{3})$", r"\1.\2"),
+    (r"( [ap])\. m\.", r"\1m"),
+)
+"""Rarer spellings, as the usual ones. Python and Arrow must both understand each pattern."""
 _YEAR_LAST = re.compile(r"(?:[A-Za-z]{3,9},? )?(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)日?")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- ](\d{4})")
@@ -44,8 +54,20 @@ class AmbiguousDateError(InputError):
     """Dates never settle day against month."""
 
 
+@lru_cache(maxsize=1024)
 def _parts(cell: str) -> re.Match[str] | None:
-    return _PARTS_OF_ONE.match(_BARE_CLOCK.sub(_WITH_COLONS, cell)) if len(cell) < 80 else None
+    if len(cell) >= 80:
+        return None
+    for pattern, usual in _RESPELLINGS:
+        cell = re.sub(pattern, usual, cell)
+    return _PARTS_OF_ONE.match(cell)
+
+
+def _all_parts(text: pa.Array) -> pa.StructArray:
+    for pattern, usual in _RESPELLINGS:
+        if any(re.search(pattern, cell) for cell in text[:20].to_pylist()):
+            text = pc.replace_substring_regex(text, pattern, usual)
+    return pc.extract_regex(text, _PARTS)
 
 
 def is_date(cell: str) -> bool:
@@ -98,9 +120,7 @@ def to_times(
     """
     if (times := _from_iso(text)) is not None:
         return times, day_first
-    if any(_BARE_CLOCK.search(cell) for cell in text[:20].to_pylist()):
-        text = pc.replace_substring_regex(text, _BARE_CLOCK.pattern, _WITH_COLONS)
-    parts = pc.extract_regex(text, _PARTS)
+    parts = _all_parts(text)
     days = _joined(parts, "before", "after")
     if day_first is None:
         spellings = days.unique().to_pylist()
@@ -136,7 +156,7 @@ def to_times(
 
 def to_seconds(text: pa.Array) -> Floats:
     """Times of day as seconds since midnight, NaN where there is none."""
-    parts = pc.extract_regex(text, _PARTS)
+    parts = _all_parts(text)
     seconds = _each(_joined(parts, "clock", "second", "half"), lambda c: _clock(c) if c else np.nan)
     return seconds + _fractions(parts) / 1e9
 

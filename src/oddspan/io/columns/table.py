@@ -20,9 +20,14 @@ from oddspan.io import limits
 from oddspan.io.cells.names import distinct_names, find_name, is_unnamed, rejoined
 from oddspan.io.cells.numbers import NumberFormat, as_text, decimal_mark, sample_of, to_numbers
 from oddspan.io.cells.times import is_clock, is_date, to_times
+from oddspan.io.files.dialect import Dialect
 from oddspan.io.files.formats import read_file
 from oddspan.io.files.monitoring import Answer, parse_answer
 from oddspan.io.options import ReadOptions
+
+
+class TableError(InputError):
+    """A table cannot be read as it is laid out, so a stream gains nothing by skipping rows."""
 
 
 class RowError(InputError):
@@ -42,6 +47,8 @@ class Table:
     options: ReadOptions
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None
+    first_day: str = ""
+    """The date of the first row, where the rows have only times of day."""
     is_file: bool = False
     known: Schema = field(default_factory=Schema)
     """That of the training data. It settles what this table leaves open."""
@@ -112,7 +119,9 @@ class Table:
         return self.options.decimal or self.decimal or decimal_mark(cells)
 
 
-def table_of(frame: Any, options: ReadOptions, group: tuple[str, ...] = (), **facts: Any) -> Table:
+def table_of(
+    frame: Any, options: ReadOptions, group: tuple[str, ...], dialect: Dialect | None, **facts: Any
+) -> Table:
     """A frame, array or list as a table, with the columns that the user named looked up."""
     frame = _frame(frame)
     if frame.index.name in group and frame.index.name not in frame:
@@ -120,6 +129,8 @@ def table_of(frame: Any, options: ReadOptions, group: tuple[str, ...] = (), **fa
     if options.columns:
         options = replace(options, columns=rejoined(options.columns, frame.columns))
     group = group and tuple(find_name(n, frame.columns) for n in rejoined(group, frame.columns))
+    if dialect:
+        facts |= {"decimal": dialect.decimal, "first_day": dialect.first_day}
     return Table(frame, options, group=group, **facts)
 
 
@@ -142,14 +153,14 @@ def opened(
     try:
         if is_read:
             source = Path(data).expanduser() if is_path else data
-            content, decimal = read_file(source, options, notes, group or ())
+            content, dialect = read_file(source, options, notes, group or ())
         else:
-            content, decimal = (isinstance(data, dict) and parse_answer(data)) or data, None
+            content, dialect = (isinstance(data, dict) and parse_answer(data)) or data, None
         if isinstance(content, Answer):
             if group is None and (own := content.group_for(options.columns or known.channels)):
                 group = (own,)
             notes, content = notes + content.notes, content.table(group or ())
-        table = table_of(content, options, group or (), notes=notes, decimal=decimal, known=known)
+        table = table_of(content, options, group or (), dialect, notes=notes, known=known)
         table.is_file = is_read and isinstance(content, pd.DataFrame)
         table.source = Path(data).name if is_path and os.fspath(data) != "-" else ""
         del content

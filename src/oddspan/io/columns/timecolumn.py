@@ -19,7 +19,7 @@ from oddspan.io.cells.names import (
     plain,
 )
 from oddspan.io.cells.times import is_half_day
-from oddspan.io.columns.table import Table
+from oddspan.io.columns.table import Table, TableError
 from oddspan.io.columns.timeline import finite_values, is_dated, read_times
 
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
@@ -75,7 +75,7 @@ def _may_hold_times(table: Table, name: str) -> bool:
     if table.kinds[name] in "MOSU":
         return table.holds_dates(name) or table.holds_clock(name)
     words = plain(name).split("_")
-    is_named = any(re.fullmatch(r"(t|time|timestamp|zeit)\d*", word) for word in words)
+    is_named = any(re.fullmatch(r"(t|ts|time|timestamp|zeit)\d*", word) for word in words)
     values = finite_values(table, name) if is_named else None
     return values is not None and len(values) > 2 and _is_regular(values)
 
@@ -90,6 +90,7 @@ def _date_and_clock(table: Table) -> tuple[str, ...]:
         calendar = _calendar_columns(table, names, _CALENDAR)
         if len(calendar) > 1 and not any(table.holds_dates(n) or is_stamp(n) for n in names):
             return calendar
+        _refuse_numbered_clock(table, names)
         chosen = _likeliest(table, names)
     elif chosen not in table.kinds:
         is_index = chosen.lower() == "none" or chosen == index.name
@@ -104,6 +105,19 @@ def _date_and_clock(table: Table) -> tuple[str, ...]:
     hours = _calendar_columns(table, names, _CALENDAR[3:])
     within_day = clocks[:1] or hours
     return (chosen, *within_day) if within_day and _holds_days(table, chosen) else (chosen,)
+
+
+def _refuse_numbered_clock(table: Table, names: list[str]) -> None:
+    """Raise for a time of day such as 605, which may be 06:05, or count minutes or seconds."""
+    for day, clock in pairwise(names):
+        if table.kinds[clock] in "iuf" and is_stamp(day) and _is_called_time(clock):
+            falls = table.frame[clock].diff() < 0
+            is_new_day = table.frame[day] != table.frame[day].shift()
+            if falls.any() and is_new_day[falls].all() and is_new_day.mean() < 0.5:
+                raise TableError(
+                    f"Column {clock!r} starts again with each {day!r}, but its numbers may be in "
+                    "any unit. Write times of day as 06:05, or pass --time-column none."
+                )
 
 
 def _likeliest(table: Table, names: list[str]) -> str | None:

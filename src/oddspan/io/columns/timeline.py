@@ -15,7 +15,7 @@ from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Floats
 from oddspan.io.cells.names import calendar_part, is_identifier, may_be_time, plain
 from oddspan.io.cells.numbers import DECIDING_ROWS, NumberFormat, as_text, to_numbers
-from oddspan.io.cells.times import to_seconds
+from oddspan.io.cells.times import AmbiguousDateError, to_seconds
 from oddspan.io.columns.table import Table
 
 _DATE_WORDS = {"date", "datum", "fecha", "datetime"}
@@ -42,6 +42,9 @@ def times_and_kind(table: Table, columns: tuple[str, ...]) -> tuple[pd.Index, Ti
     parts = {found[0]: n for n in columns if (found := calendar_part(n))} if columns[1:] else {}
     if {"year", "month"} <= parts.keys():
         fields = {"day": 1} | {part: _quietly(table, n) for part, n in parts.items()}
+        if "hour" in parts and columns[-1] not in parts.values():
+            is_pm = table.frame[columns[-1]].str.contains("p", case=False, na=False)
+            fields["hour"] = pd.Series(fields["hour"]) % 12 + 12 * is_pm
         return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(fields), errors="coerce")), None
     if parts.get("hour") in columns[1:2] and not table.holds_clock(columns[1]):
         times, kind = times_and_kind(table, columns[:1])
@@ -58,8 +61,7 @@ def times_and_kind(table: Table, columns: tuple[str, ...]) -> tuple[pd.Index, Ti
             "date" if table.holds_dates(name) else "clock" if table.holds_clock(name) else None
         )
         if kind == "clock":
-            table.notes.append(f"Column {name!r} has no dates: times are seconds since midnight.")
-            return _past_midnights(to_seconds(_joined(table, columns))), kind
+            return _from_clock(table, columns), kind
         if kind == "date":
             return table.times(_joined(table, columns)), kind
     numbers = column if table.kinds[name] in "iuf" else _quietly(table, name)
@@ -192,10 +194,24 @@ def _may_count_days(numbers: pd.Series, table: Table) -> bool:
     return bool(first < numbers.min() < last and not is_round_start and not (numbers * 8 % 1).any())
 
 
-def _past_midnights(seconds: Floats) -> pd.Index:
+def _from_clock(table: Table, columns: tuple[str, ...]) -> pd.Index:
+    """Times of day, which run on past midnight: datetimes if the first day is known."""
+    # sar's header, which has the banner's date, holds a time in place of a name.
+    text = pa.concat_arrays([pa.array([" ".join(columns)]), _joined(table, columns).cast("string")])
+    seconds = to_seconds(text)
     steps = pd.Series(seconds).ffill().diff()
-    is_ordered = (steps < 0).mean() < 0.2
-    return pd.Index(seconds + DAY * is_ordered * np.cumsum(steps.to_numpy() < -DAY / 2))
+    if (steps < 0).mean() < 0.2:
+        seconds += DAY * np.cumsum(steps.to_numpy() < -DAY / 2)
+    advice = ""
+    try:
+        if table.first_day and (day := table.times(pa.array([table.first_day]))).notna()[0]:
+            return (day[0] + pd.to_timedelta(seconds[1:], unit="s")).as_unit("us")
+    except AmbiguousDateError:
+        advice = f" To date them from {table.first_day}, pass --day-first or --month-first."
+    table.notes.append(
+        f"Column {columns[0]!r} has no dates: times are seconds since midnight.{advice}"
+    )
+    return pd.Index(seconds[1:])
 
 
 def _quietly(table: Table, name: str) -> pd.Series | None:

@@ -17,7 +17,7 @@ from oddspan.core.errors import InputError
 from oddspan.io import limits
 from oddspan.io.files.dialect import Dialect, find_dialect
 from oddspan.io.files.layout import HEAD_ROWS
-from oddspan.io.files.ragged import CUT_SHORT, RowFitter, is_cut_short, open_quote
+from oddspan.io.files.ragged import CUT_SHORT, TIME_NAMES, RowFitter, is_cut_short, open_quote
 from oddspan.io.options import ReadOptions
 
 _NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"]
@@ -33,12 +33,12 @@ _TYPE_OF_CELLS = {
 
 def read_delimited(
     path: Path, options: ReadOptions, notes: list[str], keys: tuple[str, ...]
-) -> tuple[pd.DataFrame, str | None]:
-    """A text file's table, and its decimal mark if the first rows show it."""
+) -> tuple[pd.DataFrame, Dialect]:
+    """A text file's table, and how it is written."""
     lines = _head(path, options)
     dialect, start, data = find_dialect(lines, options, notes)
     if not data:
-        return pd.DataFrame(columns=dialect.names), None
+        return pd.DataFrame(columns=dialect.names), dialect
     _check_size(path, len(dialect.names))
     text, guessed = column_types(dialect, data)
     coded = key_types(dialect, keys)
@@ -66,7 +66,7 @@ def read_delimited(
     if CUT_SHORT not in notes and is_cut_short(_tail(path, options), separator):
         notes.append(CUT_SHORT)
         table = table.slice(0, len(table) - 1)
-    return from_arrow(table), dialect.decimal
+    return from_arrow(table), dialect
 
 
 def key_types(dialect: Dialect, keys: tuple[str, ...]) -> dict[str, pa.DataType]:
@@ -126,7 +126,8 @@ def _tail(path: Path, options: ReadOptions) -> list[str]:
 
 def _has_header(table: pa.Table) -> bool:
     """Whether a column of text holds the name of a column, as a second header would."""
-    names = pa.array(table.column_names)
+    spellings = (str, str.lower, str.upper, str.title)
+    names = pa.array({spell(n) for n in (*table.column_names, *TIME_NAMES) for spell in spellings})
     columns = (column for column in table.columns[:50] if column.type == pa.string())
     return any(pc.any(pc.is_in(column, names)).as_py() for column in columns)
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from oddspan.io.cells.names import distinct_names
 from oddspan.io.cells.numbers import ambiguous_number, decimal_mark, parse_number
-from oddspan.io.cells.times import is_date
+from oddspan.io.cells.times import is_clock, is_date
 from oddspan.io.files.layout import find_layout, is_value
 from oddspan.io.options import ReadOptions
+
+_SAR_BANNER = re.compile(r"Linux \S+ \(.*?\)\s+(\S+)\s")
 
 
 @dataclass
@@ -19,6 +21,8 @@ class Dialect:
     separator: str
     names: list[str]
     decimal: str | None
+    first_day: str = ""
+    """The date in the banner of sar, whose rows have only times of day."""
 
 
 def find_dialect(
@@ -39,9 +43,17 @@ def find_dialect(
     names = layout.names or distinct_names(range(width))
     if not any(any(row[len(names) :]) for row in data):
         names = distinct_names(names + [""] * (width - len(names)))
+    elif width == len(names) + 1 and separator == " " and (at := _clock_after_date(data[0])):
+        names = distinct_names([*names[:at], "", *names[at:]])
     elif width == len(names) + 1 and _has_row_names(data, lines[start], separator):
         names = distinct_names(["", *names])
-    return Dialect(separator, names, options.decimal or _find_decimal(data, separator)), start, data
+    decimal, banner = options.decimal or _find_decimal(data, separator), _SAR_BANNER.match(lines[0])
+    return Dialect(separator, names, decimal, banner[1] if banner else ""), start, data
+
+
+def _clock_after_date(row: list[str]) -> int:
+    """Where a space has cut a time in two, or 0."""
+    return next((at for at in range(1, len(row)) if is_clock(row[at]) and is_date(row[at - 1])), 0)
 
 
 def _has_row_names(data: list[list[str]], first_line: str, separator: str) -> bool:
@@ -71,6 +83,9 @@ def _find_separator(lines: list[str]) -> str:
         bare = [line.strip() for line in filled[:20] if "," not in line]
         if "," not in filled[0] or any(map(is_value, bare)):
             return "\t"  # One column, of numbers with commas in them.
+    if set(shares) == {","} and not re.search(r"\D,|,\D", "".join(late)):
+        cells = "".join(late).split()
+        shares[" "] = sum(map(is_value, cells)) / len(cells)  # The commas may be decimal marks.
     if shares:
         return max(shares, key=shares.__getitem__)
     spaced = sum(len(line.split()) > 1 and any(map(is_value, line.split())) for line in whole)

@@ -22,6 +22,7 @@ from oddspan.core.errors import InputError, listed
 from oddspan.io import limits
 from oddspan.io.cells.names import find_name
 from oddspan.io.files.delimited import from_arrow, read_delimited
+from oddspan.io.files.dialect import Dialect
 from oddspan.io.files.layout import without_footer
 from oddspan.io.files.monitoring import Answer
 from oddspan.io.files.records import read_json
@@ -38,8 +39,8 @@ _DAMAGED_PACKING = (zipfile.BadZipFile, OSError, zlib.error, lzma.LZMAError)
 
 def read_file(
     source: Path | IO[Any], options: ReadOptions, notes: list[str], keys: tuple[str, ...]
-) -> tuple[pd.DataFrame | np.ndarray | Answer, str | None]:
-    """The content of a path or an open file, and its decimal mark where that is known."""
+) -> tuple[pd.DataFrame | np.ndarray | Answer, Dialect | None]:
+    """The content of a path or an open file, and its dialect if it is delimited text."""
     if source == Path("-"):
         source = sys.stdin.buffer
     if isinstance(source, Path) and not source.exists():
@@ -62,7 +63,7 @@ def read_file(
 
 def _read(
     path: Path, options: ReadOptions, notes: list[str], keys: tuple[str, ...]
-) -> tuple[pd.DataFrame | np.ndarray | Answer, str | None]:
+) -> tuple[pd.DataFrame | np.ndarray | Answer, Dialect | None]:
     start = _start(path)
     if start.startswith(b"PAR1"):
         return _read_parquet(path, keys), None
@@ -81,8 +82,8 @@ def _read(
                 f"The limit for JSON is {limits.MAX_JSON_BYTES // 2**20:,} MiB. Use Parquet or CSV."
             )
         return read_json(path.read_text(encoding=options.codec), notes), None
-    frame, decimal = read_delimited(path, options, notes, keys)
-    return without_footer(frame, notes), decimal
+    frame, dialect = read_delimited(path, options, notes, keys)
+    return without_footer(frame, notes), dialect
 
 
 def _start(path: Path) -> bytes:

@@ -19,6 +19,7 @@ _SUMMARY = re.compile(
 )
 _FENCE = "```"
 _MOST_FOOTER_ROWS = 20
+_MOST_DATED_TITLES = 10
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,15 @@ def is_value(cell: str) -> bool:
     if not any(map(str.isdigit, cell)):
         return False
     return bool(any_number(cell)) or is_date(cell) or is_clock(cell)
+
+
+def holds_data(row: list[str]) -> bool:
+    """Whether a row has a value, or begins with one before some other separator."""
+    return any(is_value(cell.strip()) for cell in (*row, _opening(row)))
+
+
+def _opening(row: list[str]) -> str:
+    return re.split(r"[,;\t|]", "".join(row[:1]))[0]
 
 
 def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
@@ -74,6 +84,11 @@ def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
         if values:
             break
         start = at + 1 if words or "-" in rows[at] else start
+    if not header_row and sum(is_date(_opening(row)) for row in rows[:start]) > _MOST_DATED_TITLES:
+        raise InputError(
+            f"The lines above line {start + 1} look like rows too, but are written another way. "
+            "Split the file there, or pass --header-row to skip them."
+        )
     skipped = sum(any(rows[at]) for at in range(start) if at != header)
     notes = (f"Skipped {counted(skipped, 'title or unit row')} above the data.",) if skipped else ()
     if header is None:
@@ -160,6 +175,4 @@ def _is_footer(row: list[str], earlier: list[list[str]], width: int) -> bool:
     if _SUMMARY.fullmatch(row[0]):
         # In a long table, "total" may be the name of a series.
         return not any(map(is_date, row)) and row[:1] not in (cells[:1] for cells in earlier)
-    return (width > 1 or row == [_FENCE]) and not any(
-        is_value(cell) or _is_gap(cell) for cell in row
-    )
+    return (width > 1 or row == [_FENCE]) and not (holds_data(row) or any(map(_is_gap, row)))

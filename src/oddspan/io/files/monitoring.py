@@ -170,6 +170,9 @@ def _numbered(items: Iterable[Any]) -> tuple[list[Any], Ints]:
 
 def parse_answer(content: Any) -> Answer | None:
     """The samples in a saved answer, or in a list of its pages. None for any other JSON."""
+    match content:
+        case [{"metric": dict(), "values": [[_, str()], *_]}, *_]:
+            content = {"resultType": "matrix", "result": content}  # Taken out of its envelope.
     pages = content if isinstance(content, list) else [content]
     if not pages or not all(isinstance(page, dict) for page in pages):
         return None

@@ -12,8 +12,11 @@ from oddspan.io.cells.names import distinct_names, is_unnamed, may_be_time
 from oddspan.io.cells.numbers import DECIDING_ROWS, any_number
 from oddspan.io.cells.times import is_half_day
 from oddspan.io.files.dialect import Dialect
-from oddspan.io.files.layout import is_value
+from oddspan.io.files.layout import holds_data, is_value
 
+_SAR_RESTART = "LINUX RESTART"
+TIME_NAMES = ("time", "timestamp", "ts", "date", "datetime")
+"""A line with one of these may be a header, though it has none of the known names."""
 CUT_SHORT = "Skipped the last line, which is cut short."
 COMPARED_LINES = 20
 """A last line with no line break is compared with this many before it."""
@@ -37,11 +40,12 @@ class RowFitter:
     def rows(self, lines: Iterable[tuple[int, str]], notes: list[str]) -> Iterator[tuple[int, str]]:
         """The rows among numbered lines."""
         separator, names, lines = self.dialect.separator, self.dialect.names, iter(lines)
-        words = "|".join(re.escape(name) for name in names[:20] if not is_value(name))
-        may_be_header = re.compile(rf"(?<!\w)({words})(?!\w)").search
+        words = [re.escape(name) for name in names[:20] if not is_value(name)]
+        any_word = "|".join([*words, *TIME_NAMES])
+        may_be_header = re.compile(rf"(?<!\w)({any_word})(?!\w)", re.IGNORECASE).search
         remarks, short, commas = [], [], len(names) - 1
         for number, written in lines:
-            if written.isspace():
+            if written.isspace() or _SAR_RESTART in written:
                 continue
             line = " ".join(written.split()) + "\n" if separator == " " else written
             is_plain = self.header is None and line.count(separator) == commas and '"' not in line
@@ -56,7 +60,7 @@ class RowFitter:
                     continue
                 width = len(self.header or names)
                 if len(row) < width or "".join(row[width:]).strip():
-                    if line.startswith("#") or not any(is_value(cell.strip()) for cell in row):
+                    if line.startswith("#") or not holds_data(row):
                         remarks += [number] if line.strip(f"{separator} \t\n\x1a") else []
                         continue
                     _check_length(number, row, width)
@@ -92,10 +96,13 @@ class RowFitter:
         """Whether a row is a header. A restarted program may add, drop and reorder columns."""
         names = self.dialect.names
         cells = [row[0].lstrip("\ufeff# ").strip('"'), *row[1:]] if row else []
-        known = set(names).intersection(map(str.strip, cells))
+        spelt = {name.casefold(): name for name in names}
+        cells = [c if c in names else spelt.get(c.casefold(), c) for c in map(str.strip, cells)]
+        known = set(names).intersection(cells)
         # sar writes the time where the name of its column would be.
         others = set(cells[bool(known) and is_value(names[0]) :]) - known
-        if not known or sum(map(is_value, others)) >= sum(not is_value(name) for name in known):
+        words = sum(not is_value(name) for name in known) or any(map(may_be_time, others))
+        if sum(map(is_value, others)) >= words or (not known and len(cells) != len(names)):
             return False
         header = distinct_names(cells)
         if len(header) < 2 <= len(names) or (row[0].startswith("#") and len(known) < 2):
@@ -106,7 +113,7 @@ class RowFitter:
             (n for n in names if n not in known and _names_time(n)), free, strict=False
         ):
             header[at] = name
-        if is_unnamed(names[0]) and names[1:] == header:
+        if header == [name for name in names if not is_unnamed(name)]:
             header = names
         if header != (self.header or names):
             self.header = None if header == names else header

@@ -12,7 +12,7 @@ from oddspan.core.durations import DAY
 from oddspan.core.errors import InputError, listed
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series, SeriesKeys
-from oddspan.core.ticks import ticks_of, ticks_per_second
+from oddspan.core.ticks import is_timed, ticks_of, ticks_per_second
 from oddspan.io.cells.times import AmbiguousDateError, in_zone
 from oddspan.io.columns.channels import channel_columns, without_infinities
 from oddspan.io.columns.keys import key_columns, series_keys
@@ -118,16 +118,14 @@ class ChunkReader:
             selected = series.select(known)
             series = replace(selected, notes=series.notes) if self.is_settled else selected
         if names != self._names:
-            lookout = SeriesLookout(key_columns(table, (*timing, *channels)), table.group)
+            lookout = SeriesLookout(key_columns(table, times, timing, channels), table.group)
         if not is_numbered:
             lookout.check({n: table.frame[n].iloc[rows].tolist() for n in lookout.columns}, series)
 
         self.schema, self.group = replace(schema, channels=series.channels), table.group
         self.is_settled, self._names, self._lookout = True, names, lookout
-        if schema.time_kind == "clock" and len(times):
-            self._last_seconds = float(times[-1])
-        elif schema.time_kind == "date" and schema.day_first is None and len(times):
-            self._last_seconds = float(ticks_of(times[-1:])[0] / 1e9)
+        if schema.time_kind in ("clock", "date") and len(times):
+            self._last_seconds = _seconds(times[-1:])
         return series
 
     def _no_rows(self) -> Series:
@@ -178,7 +176,8 @@ class ChunkReader:
         if found.time_columns != old.time_columns or not len(times):
             return schema, times
         if found.time_kind == "clock" and self._last_seconds is not None:
-            times = times + DAY * round((self._last_seconds - times[0]) / DAY)
+            days = round((self._last_seconds - _seconds(times)) / DAY)
+            times = times + (pd.Timedelta(days=days) if is_timed(times) else DAY * days)
         elif found.time_kind == "date" and found.time_columns[0] in table.text:
             if found.utc_offset is not None and old.utc_offset is not None:
                 times = in_zone(times.tz_convert(None), old.utc_offset)
@@ -221,6 +220,11 @@ class ChunkReader:
         series = Series(values, channels, times, tuple(notes), self.schema, keys)
         self._lookout.check({name: [record[name]] for name in self._lookout.columns}, series)
         return series
+
+
+def _seconds(times: pd.Index) -> float:
+    """The first of some datetimes or times of day."""
+    return float(ticks_of(times[:1])[0] / (1e9 if is_timed(times) else 1))
 
 
 def _single_row(rows: Any, channels: tuple[str, ...]) -> tuple[Mapping[Any, Any] | None, Any]:

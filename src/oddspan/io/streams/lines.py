@@ -16,8 +16,7 @@ from oddspan.core.schema import Schema
 from oddspan.core.series import Series, SeriesKeys
 from oddspan.io.cells.numbers import DECIDING_ROWS
 from oddspan.io.cells.times import AmbiguousDateError
-from oddspan.io.columns.keys import LongTableError
-from oddspan.io.columns.table import RowError, Table, table_of
+from oddspan.io.columns.table import RowError, Table, TableError, table_of
 from oddspan.io.files.delimited import column_types, key_types, parse
 from oddspan.io.files.dialect import Dialect, find_dialect, split_lines
 from oddspan.io.files.layout import HEAD_ROWS, is_value
@@ -157,7 +156,7 @@ class LineReader:
             table = self._table(sample)
             try:
                 found = chunks.read_table(table)
-            except LongTableError:
+            except TableError:
                 raise
             except InputError as error:
                 failures.append(error)
@@ -186,28 +185,27 @@ class LineReader:
 
     def _table(self, rows: list[_Row]) -> Table:
         chunks, content = self._chunks, [row for _, row in rows]
-        if self._fitter is None:
-            frame, decimal = pd.DataFrame(content), None
-            if chunks.is_settled:
-                needed = (*chunks.schema.time_columns, *chunks.group)
-                frame = frame.assign(**{name: None for name in needed if name not in frame})
+        if dialect := self._fitter.dialect if self._fitter else None:
+            frame = self._parsed(content, dialect).to_pandas(date_as_object=False)
         else:
-            dialect, schema, parsed = self._fitter.dialect, chunks.schema, None
-            text, decimal = "".join(content).encode(), dialect.decimal
-            types = dict.fromkeys(dialect.names, pa.string())
-            if not chunks.is_settled:
-                types = column_types(dialect, split_lines(content[:1], dialect.separator)[0])[0]
-            types |= key_types(dialect, chunks.group)
-            plain = [n for n in schema.channels if not schema.units.get(n)]
-            plain = [n for n in plain if schema.decimals.get(n, decimal or ".") == (decimal or ".")]
-            with suppress(pa.ArrowInvalid):
-                parsed = parse(
-                    pa.BufferReader(text), dialect, types | dict.fromkeys(plain, pa.float64())
-                )
-            frame = (
-                parse(pa.BufferReader(text), dialect, types) if parsed is None else parsed
-            ).to_pandas(date_as_object=False)
-        return table_of(frame, chunks.options, chunks.group, decimal=decimal, is_file=True)
+            frame = pd.DataFrame(content)
+            needed = (*chunks.schema.time_columns, *chunks.group) if chunks.is_settled else ()
+            frame = frame.assign(**{name: None for name in needed if name not in frame})
+        return table_of(frame, chunks.options, chunks.group, dialect, is_file=True)
+
+    def _parsed(self, lines: list[str], dialect: Dialect) -> pa.Table:
+        """Later lines keep to the schema, so only its plain channels are left to Arrow."""
+        chunks, text, decimal = self._chunks, "".join(lines).encode(), dialect.decimal or "."
+        types = dict.fromkeys(dialect.names, pa.string())
+        if not chunks.is_settled:
+            types = column_types(dialect, split_lines(lines[:1], dialect.separator)[0])[0]
+        types |= key_types(dialect, chunks.group)
+        schema = chunks.schema
+        plain = [name for name in schema.channels if not schema.units.get(name)]
+        numbers = {n: pa.float64() for n in plain if schema.decimals.get(n, decimal) == decimal}
+        with suppress(pa.ArrowInvalid):
+            return parse(pa.BufferReader(text), dialect, types | numbers)
+        return parse(pa.BufferReader(text), dialect, types)
 
     def _parts(self, rows: list[_Row], notes: list[str]) -> list[Series]:
         """The rows' series. If an error names no row, each half is tried on its own."""
@@ -215,7 +213,7 @@ class LineReader:
             return []
         try:
             part = self._chunks.read_table(self._table(rows))
-        except LongTableError:
+        except TableError:
             raise
         except RowError as error:
             notes.append(f"Line {rows[error.rows[0]][0]:,} was skipped: it {error.fault}.")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan.core.series import Series
-from oddspan.core.ticks import ticks_of
+from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.io.cells.names import may_name_series
 from oddspan.io.columns.keys import LongTableError, splits_series
 
@@ -44,7 +44,9 @@ class SeriesLookout:
             if self._follow_in_turn(name, before) or (
                 len(kept).bit_length() > before.bit_length()
                 and kept.count(kept[0]) < len(kept)
-                and splits_series(name, pd.Series(kept), np.array(self._ticks))
+                and splits_series(
+                    name, pd.Series(kept), np.array(self._ticks), ticks_per_second(series.times)
+                )
             ):
                 error = LongTableError(name, kept, self._group)
                 self._forget(slice(before, None))
