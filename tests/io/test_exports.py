@@ -182,6 +182,22 @@ def test_rows_with_another_separator_are_not_titles_or_remarks(saved, copies, ca
         read_series(saved(text))
 
 
+def test_dates_that_a_spreadsheet_half_converted_are_refused():
+    days = pd.date_range("2026-05-10", periods=6)
+    cells = [t.replace(month=t.day, day=5) if t.day <= 12 else f"{t:%d/%m/%Y}" for t in days]
+    with pytest.raises(InputError, match="swapped"):
+        read_series(pd.DataFrame({"time": cells, "a": 1.5}))
+
+
+def test_a_blank_among_aligned_columns_moves_no_reading(saved):
+    frame = FRAME.assign(b=7.25)
+    last_blank = frame.assign(b=frame["b"].mask(frame.index == 9)).to_string(index=False, na_rep="")
+    assert np.isnan(read_series(saved(last_blank + "\n")).values[9]).tolist() == [False, True]
+    frame.loc[9, "a"] = np.nan
+    with pytest.raises(InputError, match="Line 11 has a blank"):
+        read_series(saved(frame.to_string(index=False, na_rep="") + "\n"))
+
+
 STAMPS, READINGS = list(TIMES.strftime("%Y-%m-%dT%X")), VALUES.tolist()
 PAIRS = [list(pair) for pair in zip(STAMPS, READINGS, strict=True)]
 RECORDS = [{"time": time, "a": value} for time, value in PAIRS]

@@ -169,6 +169,24 @@ def test_a_long_table_needs_its_group(saved, layout, size):
         assert times[names == name].tolist() == list(series.times)
 
 
+@pytest.mark.parametrize("size", [1, 100])
+def test_a_group_may_need_a_second_column(saved, size):
+    rows = (f"{t},{host},{kind},1.5\n" for t in range(9) for host in "ab" for kind in "xy")
+    text = "t,host,metric,v\n" + "".join(rows)
+    with pytest.raises(InputError, match="--group host,metric"):
+        streamed(text, size, LineReader(group=("host",)))
+    parts, _ = streamed(text, size, LineReader(group=("host", "metric")))
+    names = {name for part in parts for name in part.keys.names}
+    assert (
+        names == set(read_groups(saved(text), ["host", "metric"])) == {"a/x", "a/y", "b/x", "b/y"}
+    )
+
+
+def test_a_year_that_may_come_first_stops_a_stream():
+    with pytest.raises(InputError, match="begin with the year"):
+        settled("date,a", *(f"26-05-{day},1" for day in range(14, 22)))
+
+
 def test_a_reader_of_format_1_goes_on():
     old = {"separator": ";", "names": ["a", "date", "b"], "timing": ["date"], "last_clock": None}
     old |= {"channels": ["a", "b"], "time_kind": "date", "utc_offset": None, "day_first": True}

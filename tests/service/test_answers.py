@@ -88,7 +88,7 @@ def test_cloudwatch_metric_data_comes_newest_first_and_may_be_partial():
 def test_cloudwatch_statistics():
     points = [{"Timestamp": 1772409600 + s, "Average": s, "Unit": "Percent"} for s in (300, 0)]
     answer = parse_answer({"Label": "CPUUtilization", "Datapoints": points})
-    assert answer.group is None
+    assert answer.group_for(()) is None
     assert answer.table()["CPUUtilization"].tolist() == [0, 300]
 
 

@@ -13,7 +13,7 @@ from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Ints
 from oddspan.io.cells.names import may_be_time, may_count_rows, plain
 from oddspan.io.cells.numbers import as_text
-from oddspan.io.cells.times import AmbiguousDateError, is_clock, is_date, to_seconds, to_times
+from oddspan.io.cells.times import is_clock, is_date, to_seconds, to_times
 from oddspan.io.columns.labels import label_columns, to_labels
 from oddspan.io.columns.table import Table, opened
 from oddspan.io.columns.timecolumn import time_columns
@@ -23,6 +23,7 @@ from oddspan.io.columns.timeline import (
     read_times,
     whole_if_possible,
 )
+from oddspan.io.errors import AmbiguousDateError
 from oddspan.io.options import ReadOptions
 
 _EDGE = (

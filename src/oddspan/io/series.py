@@ -20,9 +20,10 @@ from oddspan.io.cells.numbers import as_text
 from oddspan.io.columns.channels import channel_columns, channel_values, without_infinities
 from oddspan.io.columns.keys import refuse_long_table
 from oddspan.io.columns.labels import label_columns, to_labels
-from oddspan.io.columns.table import RowError, Table, opened
+from oddspan.io.columns.table import Table, opened
 from oddspan.io.columns.timecolumn import sensor_tables, time_columns
 from oddspan.io.columns.timeline import times_and_kind, whole_if_possible
+from oddspan.io.errors import RowError
 from oddspan.io.files.layout import HEAD_ROWS
 from oddspan.io.options import ReadOptions
 

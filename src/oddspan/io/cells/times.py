@@ -18,6 +18,7 @@ from dateutil import parser
 from oddspan.core.durations import DAY, HOUR, MINUTE
 from oddspan.core.errors import InputError
 from oddspan.core.types import Floats
+from oddspan.io.errors import AmbiguousDateError, TableError
 
 _OFFSET = r"[+-]\d\d(?::?\d\d)?"
 _PARTS = (
@@ -48,10 +49,6 @@ _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "BST": 1, "WEST": 1, "CET":
 _ZONE_HOURS |= {"EET": 2, "EEST": 3, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4}
 _ZONE_HOURS |= {"EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 _EPOCH = date(1970, 1, 1)
-
-
-class AmbiguousDateError(InputError):
-    """Dates never settle day against month."""
 
 
 @lru_cache(maxsize=1024)
@@ -102,7 +99,7 @@ def day_order(cells: Iterable[str]) -> bool | None:
     if by_day:
         firsts, lasts = ({found[part] for found in dates} for part in (1, 4))
         if len(dates[0][4]) == 2 and len(lasts) > 2 * len(firsts) and len(firsts) < 4:
-            raise InputError(
+            raise TableError(
                 f"Dates such as {by_day} may begin with the year. Write years with four digits, "
                 "or pass --day-first if they begin with the day."
             )
@@ -122,8 +119,8 @@ def to_times(
         return times, day_first
     parts = _all_parts(text)
     days = _joined(parts, "before", "after")
+    _refuse_half_converted(spellings := days.unique().to_pylist())
     if day_first is None:
-        spellings = days.unique().to_pylist()
         day_first = usual if (shown := day_order(spellings)) is None else shown
         for cell in spellings if day_first is None else ():
             if (found := _YEAR_LAST.match(cell)) and int(found[1]) != int(found[3]):
@@ -152,6 +149,17 @@ def to_times(
     if len(zones) > 1:
         notes.append("The times have several UTC offsets, so they are given in UTC.")
     return in_zone(times, zones[0] if len(zones) == 1 else 0) if zoned else times, day_first
+
+
+def _refuse_half_converted(dates: list[str]) -> None:
+    """A spreadsheet of the other day order converts dates to the 12th, wrongly, and no others."""
+    days = {int(found[3]) for date in dates if (found := _YEAR_FIRST.fullmatch(date))}
+    left = [sorted(map(int, f.group(1, 3))) for date in dates if (f := _YEAR_LAST.fullmatch(date))]
+    if days & {month for month, _ in left} and max(days) <= 12 < min(day for _, day in left):
+        raise InputError(
+            "Only the dates up to the 12th of a month are true dates, so a spreadsheet has swapped "
+            "their days and months. Read the file that it was made from."
+        )
 
 
 def to_seconds(text: pa.Array) -> Floats:

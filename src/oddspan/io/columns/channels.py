@@ -6,8 +6,9 @@ from oddspan.core.errors import InputError, counted, listed
 from oddspan.core.types import Floats
 from oddspan.io.cells.names import find_name, is_identifier, is_stamp, is_unnamed, may_count_rows
 from oddspan.io.columns.labels import label_columns
-from oddspan.io.columns.table import RowError, Table
+from oddspan.io.columns.table import Table
 from oddspan.io.columns.timecolumn import counts_time, holds_calendar
+from oddspan.io.errors import RowError
 
 _BLOCK_CELLS = 2**22
 

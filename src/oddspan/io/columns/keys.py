@@ -12,7 +12,8 @@ from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Floats, Ints
 from oddspan.io.cells.names import counts_within_a_time, is_identifier, is_label, may_name_series
 from oddspan.io.cells.numbers import any_number
-from oddspan.io.columns.table import RowError, Table, TableError
+from oddspan.io.columns.table import Table
+from oddspan.io.errors import RowError, TableError
 
 _EXAMINED_ROWS = 100_000
 

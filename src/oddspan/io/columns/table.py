@@ -15,7 +15,6 @@ import pyarrow as pa
 
 from oddspan.core.errors import InputError
 from oddspan.core.schema import Schema
-from oddspan.core.types import Ints
 from oddspan.io import limits
 from oddspan.io.cells.names import distinct_names, find_name, is_unnamed, rejoined
 from oddspan.io.cells.numbers import NumberFormat, as_text, decimal_mark, sample_of, to_numbers
@@ -24,19 +23,6 @@ from oddspan.io.files.dialect import Dialect
 from oddspan.io.files.formats import read_file
 from oddspan.io.files.monitoring import Answer, parse_answer
 from oddspan.io.options import ReadOptions
-
-
-class TableError(InputError):
-    """A table cannot be read as it is laid out, so a stream gains nothing by skipping rows."""
-
-
-class RowError(InputError):
-    """Some rows of a table cannot be read. The ``fault`` is that of the first."""
-
-    def __init__(self, rows: Ints, fault: str, remedy: str) -> None:
-        self.rows = rows
-        self.fault = fault + (f" ({len(rows):,} rows are like it)" if len(rows) > 1 else "")
-        super().__init__(f"Data row {rows[0] + 1:,} {self.fault}. {remedy}")
 
 
 @dataclass

@@ -19,8 +19,9 @@ from oddspan.io.cells.names import (
     plain,
 )
 from oddspan.io.cells.times import is_half_day
-from oddspan.io.columns.table import Table, TableError
+from oddspan.io.columns.table import Table
 from oddspan.io.columns.timeline import finite_values, is_dated, read_times
+from oddspan.io.errors import TableError
 
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 

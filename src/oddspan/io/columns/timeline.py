@@ -15,8 +15,9 @@ from oddspan.core.ticks import epoch_unit
 from oddspan.core.types import Floats
 from oddspan.io.cells.names import calendar_part, is_identifier, may_be_time, plain
 from oddspan.io.cells.numbers import DECIDING_ROWS, NumberFormat, as_text, to_numbers
-from oddspan.io.cells.times import AmbiguousDateError, to_seconds
+from oddspan.io.cells.times import to_seconds
 from oddspan.io.columns.table import Table
+from oddspan.io.errors import AmbiguousDateError
 
 _DATE_WORDS = {"date", "datum", "fecha", "datetime"}
 _SERIALS_OF_OUR_YEARS = (40_179, 49_310)

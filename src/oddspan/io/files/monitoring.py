@@ -52,14 +52,10 @@ class Answer:
             list(dict.fromkeys(note for page in pages for note in page.notes)),
         )
 
-    @property
-    def group(self) -> str | None:
-        """The column to group by, if there are several series."""
-        return SERIES if len(self.labels) > 1 else None
-
     def group_for(self, channels: Collection[str]) -> str | None:
-        """The same, unless a model has these very series as its ``channels``."""
-        return self.group if set(series_names(self.labels)).isdisjoint(channels) else None
+        """The column to group several series by, unless a model has them as its ``channels``."""
+        is_fleet = len(self.labels) > 1 and set(series_names(self.labels)).isdisjoint(channels)
+        return SERIES if is_fleet else None
 
     def table(self, keys: Sequence[str] = (), naming: "Naming | None" = None) -> pd.DataFrame:
         """A row for each time and each value of the labels ``keys``, which may be ``series``.

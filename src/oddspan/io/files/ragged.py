@@ -43,7 +43,7 @@ class RowFitter:
         words = [re.escape(name) for name in names[:20] if not is_value(name)]
         any_word = "|".join([*words, *TIME_NAMES])
         may_be_header = re.compile(rf"(?<!\w)({any_word})(?!\w)", re.IGNORECASE).search
-        remarks, short, commas = [], [], len(names) - 1
+        remarks, short, commas, whole = [], [], len(names) - 1, None
         for number, written in lines:
             if written.isspace() or _SAR_RESTART in written:
                 continue
@@ -52,6 +52,7 @@ class RowFitter:
             # Searching every line for a name is slow, and no header begins and ends with a digit.
             is_data = not words or (line[0].isdigit() and line[-2:-1].isdigit())
             if is_plain and (is_data or not may_be_header(line)):
+                whole = written
                 yield number, line
                 continue
             try:
@@ -64,6 +65,8 @@ class RowFitter:
                         remarks += [number] if line.strip(f"{separator} \t\n\x1a") else []
                         continue
                     _check_length(number, row, width)
+                    if separator == " " and whole and _ends_in_line(written, whole):
+                        raise InputError(f"Line {number:,} has a blank field. Write NA in it.")
                     if not written.endswith("\n"):
                         notes.append(CUT_SHORT)
                         continue
@@ -131,6 +134,11 @@ class RowFitter:
 
 def _names_time(name: str) -> bool:
     return may_be_time(name) or is_half_day(name) or (":" in name and is_value(name))
+
+
+def _ends_in_line(short: str, whole: str) -> bool:
+    """Whether a row of aligned columns reaches the last, so that its blank lies further left."""
+    return "  " in short.strip() and len(short.rstrip()) == len(whole.rstrip())
 
 
 def _check_length(number: int, row: list[str], width: int) -> None:

@@ -13,12 +13,13 @@ from oddspan.core.errors import InputError, listed
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series, SeriesKeys
 from oddspan.core.ticks import is_timed, ticks_of, ticks_per_second
-from oddspan.io.cells.times import AmbiguousDateError, in_zone
+from oddspan.io.cells.times import in_zone
 from oddspan.io.columns.channels import channel_columns, without_infinities
 from oddspan.io.columns.keys import key_columns, series_keys
 from oddspan.io.columns.table import Table, opened
 from oddspan.io.columns.timecolumn import sensor_tables, time_columns
 from oddspan.io.columns.timeline import read_times
+from oddspan.io.errors import AmbiguousDateError
 from oddspan.io.files.layout import is_value
 from oddspan.io.groups import long_time_columns
 from oddspan.io.options import ReadOptions

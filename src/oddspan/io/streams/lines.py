@@ -15,8 +15,8 @@ from oddspan.core.errors import InputError
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series, SeriesKeys
 from oddspan.io.cells.numbers import DECIDING_ROWS
-from oddspan.io.cells.times import AmbiguousDateError
-from oddspan.io.columns.table import RowError, Table, TableError, table_of
+from oddspan.io.columns.table import Table, table_of
+from oddspan.io.errors import AmbiguousDateError, RowError, TableError
 from oddspan.io.files.delimited import column_types, key_types, parse
 from oddspan.io.files.dialect import Dialect, find_dialect, split_lines
 from oddspan.io.files.layout import HEAD_ROWS, is_value
