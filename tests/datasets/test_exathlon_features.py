@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from oddspan.datasets.exathlon import raw
 from oddspan.datasets.exathlon.common import read_ground_truth
 from oddspan.datasets.exathlon.features import Projection, read_trace
-from oddspan.datasets.tables import series_of
+from oddspan.datasets.tables import finite_series
 
 
 def naive_metrics(frame, step):
@@ -86,7 +86,7 @@ def test_projection_matches_scikit_learn(components):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(300, 8)) @ rng.normal(size=(8, 8)) * 10.0 ** np.arange(8) + 1e9
     values[:, 2] = 0.1
-    whole = series_of(values, np.arange(300), list("abcdefgh"))
+    whole = finite_series(values, np.arange(300), list("abcdefgh"))
     project = Projection([whole.take(slice(120)), whole.take(slice(120, 200))], components)
     scaled = StandardScaler().fit(values[:200]).transform(values)
     expected = PCA(components, svd_solver="full").fit(scaled[:200]).transform(scaled)

@@ -125,12 +125,12 @@ def test_an_outside_dataset_enters_as_module_and_class(tmp_path, monkeypatch):
     write(
         tmp_path / "plant_data.py",
         "from oddspan.datasets import Dataset, Signal\n"
-        "from oddspan.datasets.tables import series_of, truth_of\n"
+        "from oddspan.datasets.tables import finite_series, truth_of\n"
         "class Plant(Dataset):\n"
         "    rows: int = 3\n"
         "    def files(self): return {'boiler': ()}\n"
         "    def read(self, name, files):\n"
-        "        test = series_of([1.0] * self.rows, range(self.rows))\n"
+        "        test = finite_series([1.0] * self.rows, range(self.rows))\n"
         "        return Signal(self.name, name, test, truth_of([(1, 1)]))\n",
     )
     monkeypatch.syspath_prepend(tmp_path)

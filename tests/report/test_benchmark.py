@@ -6,7 +6,7 @@ import pytest
 from report_cases import AWKWARD_NAMES, page_data, points_of, unpacked
 
 from oddspan.report import benchmark
-from oddspan.report.benchmark import document, grids, signals
+from oddspan.report.benchmark import document, heat_maps, signals
 
 
 def test_drawings_agree_with_the_run(runs):
@@ -52,8 +52,8 @@ def test_a_large_run_shows_baselines_failures_and_every_cell(runs, tmp_path, mon
 
 
 def test_a_crowded_heat_map_keeps_the_best_and_the_best_baselines(runs, monkeypatch):
-    monkeypatch.setattr(grids, "MOST_DETECTORS", 2)
-    grid = grids.Grid(runs[1])
+    monkeypatch.setattr(heat_maps, "MOST_DETECTORS", 2)
+    grid = heat_maps.Grid(runs[1])
     assert grid.detectors == ["zscore", AWKWARD_NAMES[1], "always"]
     assert not grid.whole
 

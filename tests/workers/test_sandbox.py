@@ -9,14 +9,14 @@ import pytest
 from bench_support import is_alive, wait_for
 
 from oddspan.workers.local import SandboxPool
-from oddspan.workers.sandbox import Limits
+from oddspan.workers.sandbox import CallLimits
 
 SLEEP = [sys.executable, "-S", "-c", "import time; time.sleep(60)"]
 
 
 @pytest.fixture
 def run():
-    with closing(SandboxPool(1, 2, Limits(60, 1000), ())) as pool:
+    with closing(SandboxPool(1, 2, CallLimits(60, 1000), ())) as pool:
         yield lambda call, **keywords: pool.run(cloudpickle.dumps(call), **keywords).value
 
 

@@ -186,7 +186,7 @@ class Run:
 
     def by_signal(self, figure: str = "score", lowest: bool = False) -> dict[str, pd.DataFrame]:
         """For each group, a figure by signal and pipeline. It is negated if ``lowest`` is best."""
-        each = groups.in_order(self._ranked) if len(self._ranked) else []
+        each = groups.ranked_groups(self._ranked) if len(self._ranked) else []
         sign = -1 if lowest else 1
         return {group: sign * ranks.by_signal(rows, self.headline, figure) for group, rows in each}
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan.datasets.base import FETCH_ADVICE, Dataset, Files, Signal
-from oddspan.datasets.tables import TRAINING_MARK, read_numbers, series_of, truth_from_labels
+from oddspan.datasets.tables import TRAINING_MARK, finite_series, read_numbers, truth_from_labels
 
 _TIME, _LABEL = "time", "is_anomaly"
 
@@ -48,7 +48,7 @@ class _Field(Dataset):
             marked = table.pop(TRAINING_MARK).to_numpy(bool)
         if marked.all():
             raise ValueError("it has no rows to score")
-        whole = series_of(table.to_numpy(np.float64), times, list(table))
+        whole = finite_series(table.to_numpy(np.float64), times, list(table))
         test, train = whole.take(~marked), (whole.take(marked),) if marked.any() else ()
         truth = truth_from_labels(test.times, labels[~marked])
         return Signal(self.name, name, test, truth, train, int(labels[marked].sum()))

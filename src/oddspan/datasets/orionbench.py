@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddspan.datasets.base import FETCH_ADVICE, Dataset, Files, Signal
-from oddspan.datasets.tables import read_columns, series_of, truth_from_labels, truth_of
+from oddspan.datasets.tables import finite_series, read_columns, truth_from_labels, truth_of
 
 # NASA's and UCR's files hold no times. Orion counts them from this Unix second.
 _FIRST_TIME = 1_222_819_200
@@ -40,9 +40,9 @@ class _Nasa(Dataset):
         return Signal(
             self.name,
             name,
-            series_of(test, times[len(train) :]),
+            finite_series(test, times[len(train) :]),
             truth_of(_FIRST_TIME + self.STEP * rows),
-            (series_of(train, times[: len(train)]),),
+            (finite_series(train, times[: len(train)]),),
         )
 
     def _ranges(self, labels: Path) -> dict[str, str]:
@@ -92,7 +92,7 @@ class Ucr(Dataset):
         # Most files have a value a line, and some have all values on one line.
         words = pc.ascii_split_whitespace(pa.array([files[0].read_text("ascii").strip()]))
         values = words.flatten().cast(pa.float64()).to_numpy()
-        whole = series_of(values, _FIRST_TIME + self.STEP * np.arange(len(values)))
+        whole = finite_series(values, _FIRST_TIME + self.STEP * np.arange(len(values)))
         if split >= len(whole):
             raise ValueError(f"it has {len(whole):,} rows, and {split:,} are for training")
         return Signal(
@@ -121,7 +121,9 @@ class _Nab(Dataset):
         return Signal(
             self.name,
             name,
-            series_of(table["value"].to_numpy(), table["timestamp"].cast(pa.int64()).to_numpy()),
+            finite_series(
+                table["value"].to_numpy(), table["timestamp"].cast(pa.int64()).to_numpy()
+            ),
             truth_of(np.array(windows, dtype="datetime64[s]").astype(np.int64)),
         )
 
@@ -175,7 +177,7 @@ class _Yahoo(Dataset):
 
     def read(self, name: str, files: Files) -> Signal:
         table = read_columns(files[0], {"value": pa.float64(), self.LABEL: pa.bool_()})
-        test = series_of(table["value"].to_numpy(), np.arange(1, len(table) + 1))
+        test = finite_series(table["value"].to_numpy(), np.arange(1, len(table) + 1))
         labels = table[self.LABEL].fill_null(False).to_numpy().astype(np.int64)
         return Signal(self.name, name, test, truth_from_labels(test.times, labels))
 

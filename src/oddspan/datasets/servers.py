@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oddspan.datasets.base import FETCH_ADVICE, Dataset, Files, Signal
-from oddspan.datasets.tables import read_numbers, series_of, truth_from_labels
+from oddspan.datasets.tables import finite_series, read_numbers, truth_from_labels
 
 
 class _Servers(Dataset):
@@ -27,8 +27,8 @@ class _Servers(Dataset):
     def read(self, name: str, files: Files) -> Signal:
         before, after = (read_numbers(path, header=False)[1] for path in files[:2])
         channels = [str(number + 1) for number in range(after.shape[1])]
-        test = series_of(after, np.arange(len(after)), channels)
-        train = series_of(before, np.arange(-len(before), 0), channels)
+        test = finite_series(after, np.arange(len(after)), channels)
+        train = finite_series(before, np.arange(-len(before), 0), channels)
         if self.task == "explanation":
             truth = self._incidents(files[3])
         else:

@@ -41,7 +41,7 @@ def matrix_of(table: pa.Table | pa.RecordBatch) -> Floats:
     return np.ascontiguousarray(by_column.T)
 
 
-def series_of(values: Floats, times: ArrayLike, channels: Sequence[str] = ("value",)) -> Series:
+def finite_series(values: Floats, times: ArrayLike, channels: Sequence[str] = ("value",)) -> Series:
     """A series in which infinities are missing readings."""
     if not len(values):
         raise ValueError("it has no rows")

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from oddspan.datasets.base import FETCH_ADVICE, Dataset, Files, Signal
-from oddspan.datasets.tables import read_numbers, series_of, truth_from_labels
+from oddspan.datasets.tables import finite_series, read_numbers, truth_from_labels
 
 _FILE_NAME = re.compile(r"[^.].*_tr_(\d+)_1st_\d+")
 
@@ -54,7 +54,7 @@ class TsbAd(Dataset):
             raise ValueError("its last column is not Label")
         # TSB-AD's runner drops incomplete rows before it counts the training rows.
         table = table[~np.isnan(table).any(axis=1)]
-        whole = series_of(table[:, :-1], np.arange(len(table)), columns[:-1])
+        whole = finite_series(table[:, :-1], np.arange(len(table)), columns[:-1])
         labels = table[:, -1].astype(np.int64)
         split = int(name.split("_")[-3])
         return Signal(

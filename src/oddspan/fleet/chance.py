@@ -14,7 +14,7 @@ import numpy as np
 
 from oddspan.core.events import flags_of, span_peaks, spans_of, times_to_spans
 from oddspan.core.types import Bools, Floats
-from oddspan.fleet.timelines import Timeline, timelines_of
+from oddspan.fleet.timelines import SlottedRows, timelines_of
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.result import Result
 from oddspan.thresholds.peaks import Peaks
@@ -77,7 +77,7 @@ def chance_bar(peaks: Floats) -> float:
     return float(np.clip(bars[peaks >= bars].min(initial=reached_by(FALSE_ALARM)), 1, HIGHEST_BAR))
 
 
-def _shared_rows(results: Mapping[Any, Result], timelines: Sequence[Timeline]) -> list[Bools]:
+def _shared_rows(results: Mapping[Any, Result], timelines: Sequence[SlottedRows]) -> list[Bools]:
     """Each series' rows at which more series are flagged than by chance, and its events there."""
     flagged = np.zeros(1 + max(int(slots.max()) for _, slots in timelines))
     for result, (order, slots) in zip(results.values(), timelines, strict=True):

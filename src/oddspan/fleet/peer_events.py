@@ -19,7 +19,7 @@ from oddspan.explainers.moments import Moments
 from oddspan.explainers.sentences import explain_causes
 from oddspan.explainers.wording import channel_name, compared
 from oddspan.fleet.peers import Departure, Member, compare
-from oddspan.fleet.timelines import Timeline, timelines_of
+from oddspan.fleet.timelines import SlottedRows, timelines_of
 from oddspan.pipeline.model import Model
 from oddspan.pipeline.result import Result
 
@@ -64,7 +64,7 @@ def with_peer_events(
 def _with_departures(
     result: Result,
     name: str,
-    timeline: Timeline,
+    timeline: SlottedRows,
     found: list[tuple[int, Departure]],
     model: Model,
 ) -> Result:

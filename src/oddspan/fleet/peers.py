@@ -84,13 +84,13 @@ class _Stretch(NamedTuple):
     standing: bool = False
 
 
-class Comparison(NamedTuple):
+class PeerComparison(NamedTuple):
     departures: list[Departure]
     compared: list[int]
     """The members that had enough peers for long enough."""
 
 
-def compare(members: Sequence[Member], sensitivity: float = 1.0) -> Comparison:
+def compare(members: Sequence[Member], sensitivity: float = 1.0) -> PeerComparison:
     """Everything that sets a member apart. A higher ``sensitivity`` narrows the margins."""
     slots = 1 + max(int(member.slots.max()) for member in members)
     present = _count(members, [~np.isnan(member.readings) for member in members], slots)
@@ -101,7 +101,7 @@ def compare(members: Sequence[Member], sensitivity: float = 1.0) -> Comparison:
     rows = [usable[each.slots] & ~np.isnan(each.readings) for each in members]
     numbers = [number for number, kept in enumerate(rows) if kept.sum() >= FEWEST_ROWS]
     if len(numbers) < FEWEST_SERIES:
-        return Comparison([], [])
+        return PeerComparison([], [])
     members, rows = [members[n] for n in numbers], [rows[n] for n in numbers]
     centre = _centre(members, rows, slots)
     profiles = [
@@ -125,7 +125,7 @@ def compare(members: Sequence[Member], sensitivity: float = 1.0) -> Comparison:
             others = (each for each in found if each.member == number)
             if not any(each.start < stretch.stop and stretch.start < each.stop for each in others):
                 found.append(departure(number, stretch))
-    return Comparison([each._replace(member=numbers[each.member]) for each in found], numbers)
+    return PeerComparison([each._replace(member=numbers[each.member]) for each in found], numbers)
 
 
 def _centre(members: Sequence[Member], calm: Sequence[Bools], slots: int) -> Floats:

@@ -12,14 +12,14 @@ from oddspan.core.types import Ints
 _SAMPLED_SERIES = 100
 
 
-class Timeline(NamedTuple):
+class SlottedRows(NamedTuple):
     """A series' row numbers in time order, and the group's slot of each."""
 
     order: Ints | slice
     slots: Ints
 
 
-def timelines_of(times: Sequence[pd.Index]) -> list[Timeline]:
+def timelines_of(times: Sequence[pd.Index]) -> list[SlottedRows]:
     """Rows share a slot if they are nearest to the same step, as hosts are not read at once."""
     distinct = {id(index): ticks_of(index) for index in times}
     sample = list(distinct.values())[:: 1 + len(distinct) // _SAMPLED_SERIES]
@@ -34,5 +34,5 @@ def timelines_of(times: Sequence[pd.Index]) -> list[Timeline]:
         steps.append(np.rint((ticks[orders[-1]] - origin) / step))
     codes, _ = pd.factorize(np.concatenate(steps), sort=True)
     slots = np.split(codes.astype(np.int32), np.cumsum([len(own) for own in steps]))
-    timelines = dict(zip(distinct, map(Timeline, orders, slots), strict=True))
+    timelines = dict(zip(distinct, map(SlottedRows, orders, slots), strict=True))
     return [timelines[id(index)] for index in times]

@@ -8,20 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from oddspan.workers.resources import usable_cores, usable_megabytes
-from oddspan.workers.sandbox import Limits, Reply, Sandbox
+from oddspan.workers.sandbox import CallLimits, Reply, Sandbox
 
 USABLE_MEMORY_SHARE = 0.8
 
 
-def limits_within(seconds: float, asked: float | None, megabytes: float, slots: int) -> Limits:
+def limits_within(seconds: float, asked: float | None, megabytes: float, slots: int) -> CallLimits:
     """The limits of each of ``slots`` calls that share some memory."""
-    return Limits(seconds, min(asked or USABLE_MEMORY_SHARE * megabytes / slots, megabytes))
+    return CallLimits(seconds, min(asked or USABLE_MEMORY_SHARE * megabytes / slots, megabytes))
 
 
 class SandboxPool:
     """``run`` may be called from ``slots`` threads at once."""
 
-    def __init__(self, slots: int, threads: int, limits: Limits, paths: tuple[str, ...]) -> None:
+    def __init__(
+        self, slots: int, threads: int, limits: CallLimits, paths: tuple[str, ...]
+    ) -> None:
         self._paths = paths
         self._sandboxes = [Sandbox(threads, limits) for _ in range(slots)]
         self._idle: queue.LifoQueue[Sandbox] = queue.LifoQueue()

@@ -42,7 +42,7 @@ _SAMPLES_BETWEEN_CHILD_SEARCHES = 25
 _LOG_TAIL_BYTES = 8000
 
 
-class Limits(NamedTuple):
+class CallLimits(NamedTuple):
     """What one call may use."""
 
     seconds: float
@@ -59,7 +59,7 @@ class Reply(NamedTuple):
 class Sandbox:
     """Starts its process when needed, and again after a call has killed or spoilt it."""
 
-    def __init__(self, threads: int, limits: Limits) -> None:
+    def __init__(self, threads: int, limits: CallLimits) -> None:
         self._threads, self._limits = threads, limits
         self._child: _Child | None = None
         self._closed = False
@@ -83,7 +83,7 @@ class Sandbox:
 
 
 class _Child:
-    def __init__(self, threads: int, limits: Limits) -> None:
+    def __init__(self, threads: int, limits: CallLimits) -> None:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._watchdog = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _WATCHDOG],

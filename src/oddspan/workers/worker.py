@@ -22,7 +22,7 @@ class StageBegan(NamedTuple):
     at: float
 
 
-class Answer(NamedTuple):
+class Finished(NamedTuple):
     value: Any
     resident_bytes: int
     has_children: bool
@@ -84,4 +84,4 @@ def serve() -> None:
         except BaseException as error:
             value = watch.failure_from(error)
         faulthandler.cancel_dump_traceback_later()
-        send(answers, Answer(value, process.memory_info().rss, _has_children()))
+        send(answers, Finished(value, process.memory_info().rss, _has_children()))

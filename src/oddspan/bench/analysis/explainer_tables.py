@@ -67,7 +67,7 @@ def leaderboard(typed: pd.DataFrame, anomalies: pd.DataFrame, jobs: pd.DataFrame
     """The ``overall`` rows, best first among those that explained the same ranges of a dataset."""
     every, boards = overall(typed), []
     for dataset, asked in anomalies.groupby("dataset"):
-        for group, rows in groups.in_order(_grouped(asked)):
+        for group, rows in groups.ranked_groups(_grouped(asked)):
             board = every[(every["dataset"] == dataset) & every["pipeline"].isin(rows["pipeline"])]
             board = board.sort_values("score", ascending=False, kind="stable")
             scored = list(board.dropna(subset="score")["pipeline"])
@@ -100,7 +100,7 @@ def _grouped(anomalies: pd.DataFrame) -> pd.DataFrame:
     units = _units(anomalies)
     source = units["pipeline"].str.extract("( on ranges of .*)")[0].fillna("").str.strip()
     coverage = [groups.of_coverage(rows, "anomalies") for _, rows in units.groupby(source)]
-    return units.assign(group=groups.joined(source, pd.concat(coverage)))
+    return units.assign(group=groups.joined_names(source, pd.concat(coverage)))
 
 
 def _ranks_causes(anomalies: pd.DataFrame) -> bool:

@@ -49,7 +49,7 @@ def of_detectors(results: pd.DataFrame, datasets: Mapping[str, Mapping[str, Any]
     probed = results.get("self_calibrating", pd.Series(False, results.index)).eq(True)
     adapts = probed.groupby(results["pipeline"]).transform("any")
     coverage = pd.concat([of_coverage(rows, "signals") for _, rows in results.groupby(variant)])
-    return joined(variant, adapts.map({True: SELF_CALIBRATING, False: ""}), coverage)
+    return joined_names(variant, adapts.map({True: SELF_CALIBRATING, False: ""}), coverage)
 
 
 def of_coverage(results: pd.DataFrame, noun: str) -> pd.Series:
@@ -69,7 +69,7 @@ def without_variant(group: str) -> str:
     return "; ".join(part for part in group.split("; ") if "=" not in part)
 
 
-def joined(*parts: pd.Series) -> pd.Series:
+def joined_names(*parts: pd.Series) -> pd.Series:
     """For each row, the names that are not empty."""
     names = parts[0]
     for part in parts[1:]:
@@ -77,7 +77,7 @@ def joined(*parts: pd.Series) -> pd.Series:
     return names
 
 
-def in_order(results: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+def ranked_groups(results: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """Each group's rows. Those that keep the protocol, on the most signals, come first."""
 
     def place(group: tuple[str, pd.DataFrame]) -> tuple[bool, int, str]:

@@ -52,7 +52,7 @@ def leaderboards(
     boards = []
     is_ranked = results["dataset"].isin(ranked)
     for counts, some in results.groupby(is_ranked):
-        for group, rows in groups.in_order(some):
+        for group, rows in groups.ranked_groups(some):
             cells = pd.MultiIndex.from_frame(rows[_CELL].drop_duplicates())
             board = _means(each.loc[cells].drop(columns="group"))
             pipelines = list(board.index)

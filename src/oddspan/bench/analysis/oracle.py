@@ -22,7 +22,7 @@ def over_thresholds(board: pd.DataFrame, results: pd.DataFrame, headline: str) -
     figure = "f1" if headline in OF_SCORES else headline
     results = results[results.groupby("detector")["pipeline"].transform("nunique") > 1]
     found = []
-    for group, rows in groups.in_order(results):
+    for group, rows in groups.ranked_groups(results):
         rules = board[board["group"] == group].set_index("pipeline")[[figure, "normal_flagged"]]
         rules = rules.assign(
             detector=rows.groupby("pipeline")["detector"].first(),

@@ -22,7 +22,7 @@ from oddspan.thresholds import Threshold
 from oddspan.workers.stages import Stopwatch
 
 
-class Rule(NamedTuple):
+class HashedRule(NamedTuple):
     digest: str
     threshold: Threshold
 
@@ -32,7 +32,7 @@ class DetectionJob(Job):
     """``rules`` holds the threshold rule of each pipeline that shares this fit."""
 
     model: Model
-    rules: Mapping[str, Rule]
+    rules: Mapping[str, HashedRule]
     metrics: tuple[str, ...]
     normal_only: bool
     on_scored_rows: bool
@@ -99,7 +99,7 @@ class DetectionJob(Job):
                 stored.self_calibrating = probe.detector_calibrates(model, found[first], _reseed)
         return found
 
-    def flag(self, name: str, scored: Scored, rule: Rule, stored: StoredFit) -> Result:
+    def flag(self, name: str, scored: Scored, rule: HashedRule, stored: StoredFit) -> Result:
         """Flags that depend on a detector's evidence are stored, since the evidence is not."""
         result = self.model.flag(scored, rule.threshold)
         if scored.expectation is not None:
@@ -120,7 +120,9 @@ class DetectionJob(Job):
     def _calibration(self, scores: Floats, stored: StoredFit) -> Floats | None:
         return scores[~np.isnan(scores)] if self.on_scored_rows else stored.held_out
 
-    def _findings(self, name: str, scored: Scored, rule: Rule, stored: StoredFit) -> dict[str, Any]:
+    def _findings(
+        self, name: str, scored: Scored, rule: HashedRule, stored: StoredFit
+    ) -> dict[str, Any]:
         findings: dict[str, Any] = {"note": note} if (note := stored.note(name)) else {}
         if self.normal_only:
             calibrates = stored.self_calibrating or probe.rule_calibrates(rule.threshold, scored)

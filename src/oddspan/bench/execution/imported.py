@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from oddspan.bench.execution.detection import DetectionJob, Rule
+from oddspan.bench.execution.detection import DetectionJob, HashedRule
 from oddspan.bench.storage.fits import StoredFit
 from oddspan.bench.storage.score_files import ScoreFile
 from oddspan.core.errors import InputError
@@ -73,7 +73,7 @@ class ImportJob(DetectionJob):
         stored.self_calibrating = True
         return {}
 
-    def flag(self, name: str, scored: Scored, rule: Rule, stored: StoredFit) -> Result:
+    def flag(self, name: str, scored: Scored, rule: HashedRule, stored: StoredFit) -> Result:
         result = self.model.flag(replace(scored, held_out=scored.scores), rule.threshold)
         flags = stored.flags(name, _GIVEN)
         if flags is None or not isinstance(rule.threshold, GivenFlags):

@@ -21,7 +21,7 @@ from oddspan.bench.run import Run
 from oddspan.bench.storage.notes import notes_of
 from oddspan.bench.storage.reader import Reader
 from oddspan.bench.storage.schema import STORE_NAME
-from oddspan.bench.storage.store import Store, writing
+from oddspan.bench.storage.store import Store, sole_writer
 from oddspan.core.errors import InputError, counted
 from oddspan.core.progress import progress
 from oddspan.metrics.own import column_of
@@ -47,7 +47,7 @@ def run_plan(
     limits = plan.time_limit, plan.memory_limit
     with (
         closing(open_executor(workers, scheduler, planner.own_files(), *limits)) as executor,
-        writing(folder, run_id, " ".join(map(str, limits))) as store,
+        sole_writer(folder, run_id, " ".join(map(str, limits))) as store,
     ):
         if (earlier := store.earlier_suite()) not in (None, planner.suite_name):
             raise InputError(f"{folder} holds a run of the suite {earlier}. Choose another folder.")

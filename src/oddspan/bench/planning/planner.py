@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from oddspan.bench.execution import explanation, measures
-from oddspan.bench.execution.detection import DetectionJob, Rule
+from oddspan.bench.execution.detection import DetectionJob, HashedRule
 from oddspan.bench.execution.explanation import ExplanationJob, RootCauseJob
 from oddspan.bench.execution.imported import ImportedScores, ImportJob
 from oddspan.bench.planning.fits import Fit, Fits, Variant, method_of
@@ -206,7 +206,7 @@ class Planner:
         entries, rules = [], {}
         for pipeline, variant_model, rule in variants:
             label, labels = self._names(kind, pipeline)
-            rules[label] = Rule(rule, variant_model.parts.threshold)
+            rules[label] = HashedRule(rule, variant_model.parts.threshold)
             for source, data in zip(group.sources, group.digests, strict=True):
                 tuned = was_tuned_on("detector", model.name, source)
                 columns = labels | _labels_of(source, tuned) | {"application": source.application}

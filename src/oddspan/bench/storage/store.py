@@ -151,7 +151,7 @@ class Store:
 
 
 @contextmanager
-def writing(folder: Path, run_id: str, limits: str) -> Iterator[Store]:
+def sole_writer(folder: Path, run_id: str, limits: str) -> Iterator[Store]:
     """Open a folder's store as its only writer. The system frees the lock if we are killed."""
     folder.mkdir(parents=True, exist_ok=True)
     try:

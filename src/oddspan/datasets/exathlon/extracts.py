@@ -10,7 +10,7 @@ from oddspan.core.events import spans_of, spans_to_times
 from oddspan.datasets.base import Files, Signal
 from oddspan.datasets.exathlon.cleaning import bin_means, bins_of
 from oddspan.datasets.exathlon.common import TYPES, RealAnomalies, bin_labels
-from oddspan.datasets.tables import matrix_of, series_of, truth_from_labels
+from oddspan.datasets.tables import finite_series, matrix_of, truth_from_labels
 
 _EXPLANATION_STEP = 15
 # Training stops this long before the first anomaly, so that no lead-up to it is learned.
@@ -35,7 +35,7 @@ class _Extracts(RealAnomalies):
         anomalies = self._anomalies(files[1], name)
 
         if self.task == "detection":
-            trace = self._scaled(series_of(values, seconds, features.column_names))
+            trace = self._scaled(finite_series(values, seconds, features.column_names))
             split = int(np.searchsorted(seconds, anomalies["start"].min() - _MARGIN_S))
             if split == 0:
                 raise ValueError(f"it has no rows until {_MARGIN_S} s before its first anomaly")
@@ -44,7 +44,7 @@ class _Extracts(RealAnomalies):
             return Signal(self.name, name, test, truth, (train,))
 
         times, first_rows = bins_of(seconds, _EXPLANATION_STEP)
-        trace = series_of(bin_means(values, first_rows), times, features.column_names)
+        trace = finite_series(bin_means(values, first_rows), times, features.column_names)
         known = anomalies[anomalies["type"] != TYPES["unknown"]]
         labels = bin_labels(seconds, known, _EXPLANATION_STEP)
         spans = spans_of(labels != 0)

@@ -11,7 +11,7 @@ from oddspan.core.series import Series
 from oddspan.core.types import Floats
 from oddspan.datasets.exathlon.cleaning import NO_READING, bin_means, bins_of, clean
 from oddspan.datasets.exathlon.raw import RawTrace
-from oddspan.datasets.tables import series_of
+from oddspan.datasets.tables import finite_series
 from oddspan.prepare.scaling import standard_scaling
 
 _STREAMING = "driver_StreamingMetrics_streaming_"
@@ -74,7 +74,7 @@ def features_of(
         channels += names
         cleaned = clean(trace.times, trace.seconds, names, readings)
         blocks.append(bin_means(change(names, cleaned), first_rows))
-    metrics = series_of(np.hstack(blocks), times, channels)
+    metrics = finite_series(np.hstack(blocks), times, channels)
     return metrics if all_metrics else _custom_features(metrics)
 
 

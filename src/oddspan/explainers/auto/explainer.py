@@ -14,8 +14,8 @@ from oddspan.explainers.auto.predicates import (
     absence,
     change,
     level,
-    plain,
     stuck,
+    whereabouts,
 )
 from oddspan.explainers.auto.ranking import Ranking, rank
 from oddspan.explainers.auto.relation import relation
@@ -134,7 +134,7 @@ def _predicates(context: Context, ranking: Ranking, pairs: bool) -> list[Predica
     unlike = pattern(context, ranking.order[:_MOST_PATTERNS])
     if weak and not (unlike and unlike.clear):
         return weak
-    return [unlike or plain(context, ranking.order)]
+    return [unlike or whereabouts(context, ranking.order)]
 
 
 def _movement(context: Context, column: int) -> Predicate | None:

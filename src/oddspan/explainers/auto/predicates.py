@@ -122,7 +122,7 @@ def absence(context: Context, column: int) -> Predicate | None:
     return Predicate(Condition(column, ()), phrase, 1, _STILL_DISTANCE, True)
 
 
-def plain(context: Context, order: Ints) -> Predicate:
+def whereabouts(context: Context, order: Ints) -> Predicate:
     """Where the first channel with a reading lies, when nothing about any stands out."""
     column = int(order[np.isnan(context.rows[order]).all(axis=1).argmin()])
     rows = present(context.rows[column])

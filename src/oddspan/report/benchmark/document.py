@@ -15,7 +15,7 @@ from oddspan.core.files import check_outputs
 from oddspan.core.text import clipped
 from oddspan.report.benchmark import diagram, labels, tables
 from oddspan.report.benchmark.export import WRITERS
-from oddspan.report.benchmark.grids import MOST_DETECTORS, Grid, rounded_rows
+from oddspan.report.benchmark.heat_maps import MOST_DETECTORS, HeatMapAxes, rounded_rows
 from oddspan.report.benchmark.history import (
     detector_history,
     explainer_history,
@@ -69,7 +69,7 @@ def write_report(
     context |= {"compared": len(sides), "failures": _failures(run), "grid": None, "diagrams": {}}
     context["caveats"] = tables.caveats(run)
     if "detectors" in shown:
-        grid = Grid(run)
+        grid = HeatMapAxes(run)
         signals = Signals(run, grid, detectors, datasets)
         context |= {"grid": grid, "signals": signals}
         data |= {"grid": grid.by_dataset(), "types": grid.by_type(), "jobs": signals.listed()}

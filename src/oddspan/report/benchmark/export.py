@@ -10,7 +10,7 @@ from io import StringIO
 from oddspan.core.files import SEAL
 from oddspan.core.text import clipped
 from oddspan.io import write_csv
-from oddspan.report.benchmark.table import Table
+from oddspan.report.benchmark.table import ReportTable
 
 _NOTE_LENGTH = 1000
 # An underscore inside a word has no meaning in Markdown.
@@ -24,7 +24,7 @@ _LATEX_MARKS = str.maketrans(
 )
 
 
-def to_markdown(table: Table, sealed: bool = False) -> str:
+def to_markdown(table: ReportTable, sealed: bool = False) -> str:
     def escaped(text: str) -> str:
         return _MARKDOWN_MARKS.sub(r"\\\g<0>", text)
 
@@ -34,7 +34,7 @@ def to_markdown(table: Table, sealed: bool = False) -> str:
     return "\n".join([*lines, "", escaped(_notes(table)), *[f"<!-- {SEAL} -->"] * sealed, ""])
 
 
-def to_latex(table: Table, sealed: bool = False) -> str:
+def to_latex(table: ReportTable, sealed: bool = False) -> str:
     """A ``table`` environment, at most as wide as the text, for booktabs and graphicx."""
 
     def escaped(text: str) -> str:
@@ -50,7 +50,7 @@ def to_latex(table: Table, sealed: bool = False) -> str:
     return "\n".join([*lines, ""])
 
 
-def to_csv(table: Table, sealed: bool = False) -> str:
+def to_csv(table: ReportTable, sealed: bool = False) -> str:
     """Unrounded figures. The last column holds the notes, in its first row."""
     text, notes = StringIO(), _notes(table) + f" {SEAL}" * sealed
     write_csv(table.frame.assign(notes=[notes, *[""] * (len(table) - 1)]), text)
@@ -60,7 +60,7 @@ def to_csv(table: Table, sealed: bool = False) -> str:
 WRITERS = {"markdown": to_markdown, "csv": to_csv, "latex": to_latex}
 
 
-def _rows(table: Table, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
+def _rows(table: ReportTable, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
     """The headings, then each row's cells."""
     keys = table.keys
     rows = [
@@ -73,5 +73,5 @@ def _rows(table: Table, escaped: Callable[[str], str], bold: str) -> list[list[s
     return [[escaped(table.heading(key)) for key in keys], *rows]
 
 
-def _notes(table: Table) -> str:
+def _notes(table: ReportTable) -> str:
     return " ".join(clipped(note, _NOTE_LENGTH) for note in table.notes)

@@ -8,34 +8,36 @@ import pandas as pd
 
 from oddspan.bench.analysis.comparison import Side, history
 from oddspan.core.text import clipped
-from oddspan.report.benchmark.grids import places, rounded_rows
-from oddspan.report.benchmark.table import Table
+from oddspan.report.benchmark.heat_maps import places, rounded_rows
+from oddspan.report.benchmark.table import ReportTable
 
 MOST_LINES = 8
 """As many as can be told apart."""
 
 
-def detector_history(sides: Sequence[Side]) -> Table:
+def detector_history(sides: Sequence[Side]) -> ReportTable:
     table = history(sides).rename(columns={"pipeline": "detector"})
     notes = ["Detectors are scored on the signals that all these runs share."]
-    return Table.of("Detectors", table, table.columns, notes)
+    return ReportTable.of("Detectors", table, table.columns, notes)
 
 
-def explainer_history(sides: Sequence[Side]) -> Table:
+def explainer_history(sides: Sequence[Side]) -> ReportTable:
     boards = [side.run.explainer_leaderboard.assign(run=side.name) for side in sides if side.run]
     table = pd.concat(boards).rename(columns={"pipeline": "explainer"})
     keys = ["run", "dataset", "explainer", "score", "score_low", "score_high", "anomalies"]
-    return Table.of("Explainers", table, keys, ["Explainers are scored on all that each run held."])
+    return ReportTable.of(
+        "Explainers", table, keys, ["Explainers are scored on all that each run held."]
+    )
 
 
-def latest_first(table: Table) -> Table:
+def latest_first(table: ReportTable) -> ReportTable:
     if not len(table):
         return table
     order = (-pd.factorize(table.frame["run"])[0]).argsort(kind="stable")
     return replace(table, frame=table.frame.iloc[order])
 
 
-def history_lines(detectors: Table, explainers: Table) -> dict[str, Any] | None:
+def history_lines(detectors: ReportTable, explainers: ReportTable) -> dict[str, Any] | None:
     """The ``runs``, and a line of [run, score] for each of the best methods in the latest."""
     if len(detectors):
         table = detectors.frame.rename(columns={"detector": "method"})

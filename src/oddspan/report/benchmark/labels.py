@@ -101,7 +101,7 @@ def score_meaning(headline: str) -> str:
     return f"The score is {within_text(headline)}{scaled}"
 
 
-def written(key: str, value: Any) -> str:
+def written_figure(key: str, value: Any) -> str:
     """A figure as a table shows it."""
     if math.isnan(value):
         return UNDEFINED

@@ -9,7 +9,7 @@ from oddspan.bench.analysis import explainer_tables, groups
 from oddspan.bench.run import Run
 from oddspan.core.errors import InputError, counted, listed, unknown_name
 from oddspan.report.benchmark import labels, tables
-from oddspan.report.benchmark.table import Table
+from oddspan.report.benchmark.table import ReportTable
 
 _MEAN = "Mean"
 
@@ -20,7 +20,7 @@ def methods_by_datasets(
     methods: Collection[str] = (),
     datasets: Sequence[str] = (),
     of_explainers: bool = False,
-) -> Table:
+) -> ReportTable:
     """A row for each method, a column for each dataset and metric, and one for the mean."""
     cells = _of_explainers(run) if of_explainers else _of_detectors(run)
     kind = "explainer" if of_explainers else "detector"
@@ -57,7 +57,7 @@ def methods_by_datasets(
     frame = rows.join(pd.DataFrame(columns)).reset_index()
     title = f"{listed(map(labels.label, metrics))} by dataset"
     notes = _notes(run, cells, metrics, averaged, of_explainers)
-    table = Table.of(title, frame, ["group", kind, "selection", *columns], notes)
+    table = ReportTable.of(title, frame, ["group", kind, "selection", *columns], notes)
     return replace(table, headings=headings, figures=figures)
 
 

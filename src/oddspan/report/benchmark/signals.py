@@ -12,7 +12,13 @@ from oddspan.bench.run import Run
 from oddspan.bench.storage.previews import MOST_CHANNELS, Curve, Preview
 from oddspan.core.text import clipped
 from oddspan.prepare.thinning import extremes
-from oddspan.report.benchmark.grids import Grid, places, rounded_rows, undefined_where, whole
+from oddspan.report.benchmark.heat_maps import (
+    HeatMapAxes,
+    places,
+    rounded_rows,
+    undefined_where,
+    whole,
+)
 from oddspan.report.curves import (
     COARSE_POINT_BYTES,
     CURVE_BYTES,
@@ -35,7 +41,7 @@ class Signals:
     """Signals come with the jobs of all detectors. Each cell's first seed and worst come first."""
 
     def __init__(
-        self, run: Run, grid: Grid, detectors: Collection[str], datasets: Collection[str]
+        self, run: Run, grid: HeatMapAxes, detectors: Collection[str], datasets: Collection[str]
     ) -> None:
         self._run = run
         self._keys = list(dict.fromkeys(["tp", "fn", "fp", run.headline, *BESIDE_HEADLINE]))

@@ -17,7 +17,7 @@ _KEPT_IN_CSV = ("score_low", "score_high", "p_vs_best")
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ReportTable:
     """A column ``KEY std`` is shown within ``KEY``, and ``score_low`` with ``score_high``."""
 
     title: str
@@ -89,9 +89,11 @@ class Table:
             lowest = labels.lower_is_better(figure) or figure in lower_is_better
             for _, values in self.frame[key].groupby([scope[name] for name in scope]):
                 if values.count() > 1:
-                    best = labels.written(figure, values.min() if lowest else values.max())
+                    best = labels.written_figure(figure, values.min() if lowest else values.max())
                     rows = values.items()
-                    bold |= {(at, key) for at, one in rows if labels.written(figure, one) == best}
+                    bold |= {
+                        (at, key) for at, one in rows if labels.written_figure(figure, one) == best
+                    }
         return replace(self, bold=bold)
 
     def _texts(self, key: str) -> list[str]:
@@ -102,7 +104,9 @@ class Table:
         figure = self.figures.get(key, key)
         spreads = self.frame.reindex(columns=[f"{key} std"]).iloc[:, 0]
         return [
-            " ± ".join(labels.written(figure, part) for part in pair[: 1 + pd.notna(pair[1])])
+            " ± ".join(
+                labels.written_figure(figure, part) for part in pair[: 1 + pd.notna(pair[1])]
+            )
             for pair in zip(self.frame[key], spreads, strict=True)
         ]
 

@@ -14,7 +14,7 @@ from oddspan.metrics.catalog import NAMES, OF_SCORES, with_companions
 from oddspan.metrics.own import column_of
 from oddspan.metrics.root_cause import OF_RANKINGS
 from oddspan.report.benchmark import labels
-from oddspan.report.benchmark.table import Table
+from oddspan.report.benchmark.table import ReportTable
 
 BASELINES = ("zscore", "random", "always")
 
@@ -65,7 +65,7 @@ def baselines(run: Run) -> set[str]:
     return {pipeline for pipeline, detector in names if detector.partition("[")[0] in BASELINES}
 
 
-def detectors(run: Run, columns: Sequence[str] = ()) -> Table:
+def detectors(run: Run, columns: Sequence[str] = ()) -> ReportTable:
     board = named_detectors(run, run.detector_leaderboard)
     figures = [*_SCORE, *figure_keys(run), "wins", "p_vs_best", "seed_std"]
     figures += ["signals", "failure_rate", "seconds"]
@@ -74,7 +74,7 @@ def detectors(run: Run, columns: Sequence[str] = ()) -> Table:
     return _board("Detectors", board, names, figures, columns, notes + caveats(run))
 
 
-def datasets(run: Run, columns: Sequence[str] = ()) -> Table:
+def datasets(run: Run, columns: Sequence[str] = ()) -> ReportTable:
     table = named_detectors(run, run.by_dataset)
     if len(table):
         table = table.sort_values(["dataset", "group", "score"], ascending=[True, True, False])
@@ -84,7 +84,7 @@ def datasets(run: Run, columns: Sequence[str] = ()) -> Table:
     return _board("Detectors by dataset", table, names, figures, columns, notes)
 
 
-def explainers(run: Run, columns: Sequence[str] = ()) -> Table:
+def explainers(run: Run, columns: Sequence[str] = ()) -> ReportTable:
     board = named_explainers(run.explainer_leaderboard)
     figures = [*_SCORE, *OF_ACCURACY, *OF_CONSISTENCY]
     figures += ["p_vs_best", "anomalies", "failure_rate", "seconds"]
@@ -96,15 +96,15 @@ def explainers(run: Run, columns: Sequence[str] = ()) -> Table:
     return _board("Explainers", board, names, figures, columns, notes + caveats(run))
 
 
-def explainers_by_type(run: Run) -> Table:
+def explainers_by_type(run: Run) -> ReportTable:
     table = named_explainers(run.explanations_by_type)
     if len(table):
         table = table[table["type"] != "all"].sort_values(["dataset", "type"], kind="stable")
     keys = ["dataset", "type", "explainer", "anomalies", *OF_ACCURACY, *OF_CONSISTENCY]
-    return Table.of("Explainers by anomaly type", table, keys)
+    return ReportTable.of("Explainers by anomaly type", table, keys)
 
 
-def types(run: Run, columns: Sequence[str] = ()) -> Table:
+def types(run: Run, columns: Sequence[str] = ()) -> ReportTable:
     """Exathlon's table, at the global level."""
     table = run.by_type
     if len(table):
@@ -117,17 +117,17 @@ def types(run: Run, columns: Sequence[str] = ()) -> Table:
     return _board("Detectors by anomaly type", table, names, figures, columns, notes + caveats(run))
 
 
-def thresholds(run: Run) -> Table:
+def thresholds(run: Run) -> ReportTable:
     table, figure = run.over_thresholds, run.headline
     if len(table):
         board = run.detector_leaderboard.set_index(["pipeline", "group"])
         table, figure = table.join(board, on=["oracle_pipeline", "group"]), table["figure"].iloc[0]
     keys = ["group", "detector", "rules", "median", "oracle_best", "oracle_pipeline"]
     title = f"{labels.label(figure)} over threshold rules"
-    return Table.of(title, table, [*keys, "application_f1", *BESIDE_HEADLINE])
+    return ReportTable.of(title, table, [*keys, "application_f1", *BESIDE_HEADLINE])
 
 
-def pairwise(run: Run, figure: str = "score", lowest: bool = False) -> Table:
+def pairwise(run: Run, figure: str = "score", lowest: bool = False) -> ReportTable:
     """The tests of one figure's ranks over signals."""
     if figure == "score":
         pairs, friedman = run.pairwise, run.friedman
@@ -142,7 +142,7 @@ def pairwise(run: Run, figure: str = "score", lowest: bool = False) -> Table:
         *friedman_notes(friedman),
     ]
     keys = ["group", "detector", "other", "better", "tied", "worse", "p", "p_holm"]
-    return Table.of("Pairwise tests", table, keys, notes + caveats(run))
+    return ReportTable.of("Pairwise tests", table, keys, notes + caveats(run))
 
 
 def friedman_notes(tests: pd.DataFrame) -> list[str]:
@@ -188,9 +188,9 @@ def _board(
     figures: Sequence[str],
     chosen: Sequence[str],
     notes: Sequence[str],
-) -> Table:
+) -> ReportTable:
     if chosen and len(frame):
         wanted = [name for name in chosen if name not in (*names, "pipeline")]
         ends = [_SCORE[1:] if name in ("interval", *_SCORE[1:]) else [name] for name in wanted]
         figures = checked_figures([key for some in ends for key in some], frame)
-    return Table.of(title, frame, [*names, *figures], notes)
+    return ReportTable.of(title, frame, [*names, *figures], notes)

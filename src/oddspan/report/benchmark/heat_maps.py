@@ -41,7 +41,7 @@ def undefined_where(quiet: pd.Series, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{key: table[key].mask(quiet) for key in ratios if ":" not in key})
 
 
-class Grid:
+class HeatMapAxes:
     """The detectors and datasets that the page has room for. Its data names them by position."""
 
     def __init__(self, run: Run) -> None:
