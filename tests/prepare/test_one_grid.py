@@ -102,6 +102,13 @@ def test_outages_that_overlap_in_the_week_are_still_gaps():
     assert np.array_equal(streamed(times[kept], 0), np.diff(kept))
 
 
+def test_an_outage_keeps_its_length_in_a_series_that_loses_many_rows():
+    times = calendar(None, 13, "5min", "2026-01-05")
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(times)) < 0.65)
+    kept = kept[(kept < 2200) | (kept > 3400)]
+    assert np.diff(build_grid(times[kept]).slots).max() == np.diff(kept).max()
+
+
 def test_a_far_stamp_closes_no_hours():
     times = calendar(None, 1, "1min", "2026-01-05").delete(range(600, 660))
     times = times.insert(0, pd.Timestamp("1999-01-01"))

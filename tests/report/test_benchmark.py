@@ -53,7 +53,7 @@ def test_a_large_run_shows_baselines_failures_and_every_cell(runs, tmp_path, mon
 
 def test_a_crowded_heat_map_keeps_the_best_and_the_best_baselines(runs, monkeypatch):
     monkeypatch.setattr(heat_maps, "MOST_DETECTORS", 2)
-    grid = heat_maps.Grid(runs[1])
+    grid = heat_maps.HeatMapAxes(runs[1])
     assert grid.detectors == ["zscore", AWKWARD_NAMES[1], "always"]
     assert not grid.whole
 

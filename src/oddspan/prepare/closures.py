@@ -8,7 +8,7 @@ from oddspan.core.types import Floats, Ints
 from oddspan.prepare import cadence
 
 FEWEST_UNREAD = 4
-"""Hours are closed once they have lacked this many readings on other days. Fewer are chance."""
+"""A stretch is closed once it has lacked this many readings on other days. Fewer are chance."""
 
 LONGEST_CLOSURE = 53 * WEEK
 
@@ -36,14 +36,15 @@ def open_steps(
     for cycle, others in ((WEEK, other_weeks), (DAY, other_days)):
         if probes < 2 or others < 1:
             continue
-        stride, closed = (end - start) / probes, 0
+        stride, closed, run, longest = (end - start) / probes, 0, 0, 0
         reach = max(stride - MINUTE, 0) / 2
         for probe in range(1, probes):
             first = int(_minute_of(start + probe * stride - reach))
             last = int(_minute_of(start + probe * stride + reach))
-            closed += not _has_rows(open_minutes, first, last, cycle)
+            run = 0 if _has_rows(open_minutes, first, last, cycle) else run + 1
+            closed, longest = closed + (run > 0), max(longest, run)
         # Two outages may overlap by chance, but hardly by a whole day.
-        if closed * others >= FEWEST_UNREAD and (others > 1 or closed * stride >= DAY):
+        if longest * others >= FEWEST_UNREAD and (others > 1 or longest * stride >= DAY):
             return 1 + round((probes - 1 - closed) * (steps / probes))
     return steps
 
