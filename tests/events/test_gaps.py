@@ -124,3 +124,15 @@ def test_detrending_makes_up_no_readings_in_a_gap():
     assert oddspan.detect(frame, detector=ByHour, detrend=True).events["kind"].tolist() == [
         "missing"
     ]
+
+
+@pytest.mark.parametrize("year", ["1970", "2099"])
+def test_no_gap_leads_to_a_stray_time(year):
+    times = pd.date_range("2026-03-02", periods=2000, freq="5min")
+    assert gaps(noise(times.append(pd.to_datetime([year])).sort_values())).empty
+
+
+def test_a_gap_in_whole_epoch_times_need_not_be_whole_steps():
+    times = 1_779_000_000 + np.r_[np.arange(300) * 60, 19_237 + np.arange(100) * 60]
+    events = oddspan.stream().update(noise(pd.Index(times, name="timestamp"))).events
+    assert "missing" in set(events["kind"])

@@ -6,10 +6,10 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
+from oddspan.core.durations import DAY, HOUR, MONTH, WEEK
 from oddspan.core.series import Series
 from oddspan.core.ticks import ticks_of, ticks_per_second
 from oddspan.core.types import Bools, Floats, Ints
-from oddspan.events.schedule import DAY, WEEK
 from oddspan.prepare.calendar import wall_seconds
 from oddspan.prepare.grid import Grid, in_order
 
@@ -25,7 +25,8 @@ FEW_GAPS, STEPS_PER_GAP = 5, 1000
 MOST_MISSING = 0.1
 """A series that lacks more than this share besides its unusual gaps is not complete."""
 
-_MONTH = 30.4 * DAY
+STRAY_ROWS = 10
+"""Fewer rows than this, far from the rest, have wrong times. No gap leads to them."""
 
 
 class Gap(NamedTuple):
@@ -119,12 +120,14 @@ class GapFinder:
         crosses = self._segments[np.minimum(after, len(present) - 1)] > self._segments[before]
         empty = np.where(crosses, steps, empty)
         rows, found = len(before), (steps > 0) | (empty > 0)
+        strays = np.minimum(after, len(present) - after) < min(STRAY_ROWS, len(present) // 100)
+        found &= ~(crosses & strays & (steps > len(present)))
         before, after, steps, empty = before[found], after[found], steps[found], empty[found]
 
         closed = self._closed(before, after, steps)
         lengths = np.sort(empty[~closed])[::-1]
         few = max(FEW_GAPS, rows // STEPS_PER_GAP)
-        fewest = FEWEST_SLOW_STEPS if self._step_seconds >= 3600 else FEWEST_STEPS
+        fewest = FEWEST_SLOW_STEPS if self._step_seconds >= HOUR else FEWEST_STEPS
         limit = max(fewest, TIMES_ROUTINE * lengths[few] + 1 if len(lengths) > few else 0)
         complete = lengths[lengths < limit].sum() <= MOST_MISSING * rows and rows > len(lengths) * 4
         limits = np.where(complete & ~closed & (empty >= limit), float(limit), np.inf)
@@ -160,7 +163,7 @@ class GapFinder:
         if row == len(ticks) or abs(ticks[row + side] - ticks[row]) < 1.5 * self._step:
             tick = ticks[row + side]
         elif isinstance(self._times, pd.DatetimeIndex) and self._step_seconds > 27 * DAY:
-            time, count = self._times[row : row + 1], side * round(self._step_seconds / _MONTH)
+            time, count = self._times[row : row + 1], side * round(self._step_seconds / MONTH)
             at_end = self._times[:3].is_month_end.all()
             offset = pd.offsets.MonthEnd(count) if at_end else pd.DateOffset(months=count)
             tick = ticks_of(time + offset)[0]

@@ -4,11 +4,10 @@ import re
 
 import numpy as np
 
+from oddspan.core.durations import DAY, HOUR, MINUTE, WEEK
 from oddspan.core.errors import InputError
 from oddspan.core.types import Bools, Floats
 
-DAY = 86_400
-WEEK = 7 * DAY
 _NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_NAME = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
@@ -59,7 +58,7 @@ def _day(word: str) -> int:
 
 def _seconds(clock: str) -> int:
     hours, minutes, seconds = [*map(int, clock.split(":")), 0][:3]
-    total = 3600 * hours + 60 * minutes + seconds
+    total = HOUR * hours + MINUTE * minutes + seconds
     if max(minutes, seconds) > 59 or total > DAY:
         raise InputError(f"{clock} is not a time of day.")
     return total

@@ -95,7 +95,9 @@ def _table(events: Sequence[Event], like: pd.Index) -> pd.DataFrame:
 
 def _times(ticks: list[float], like: pd.Index) -> pd.Index:
     if not is_timed(like):
-        return pd.Index(ticks, dtype=like.dtype)
+        # A gap's edges are worked out, so they may lie between whole times.
+        whole = like.dtype.kind in "iu"
+        return pd.Index(list(map(round, ticks)) if whole else ticks, dtype=like.dtype)
     # The ticks of far-off dates are floats, which keep no less than milliseconds.
     ticks = [tick if abs(tick) < 2**62 else round(int(tick), -6) for tick in ticks]
     return times_of(ticks, like).as_unit(like.unit)
