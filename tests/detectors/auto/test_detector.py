@@ -280,3 +280,21 @@ def test_stretches_and_threads_lose_nothing(monkeypatch):
         threaded = events(values)
     assert threaded == events(values)
     assert_near(threaded, [[3980, 4030], [11_999, 12_000]], 40)
+
+
+def test_a_level_that_starts_again_where_it_was_is_another_run():
+    ramp = np.arange(3000) / 100 + clean("noise", 3000)
+    ramp[2000:2003] += 3
+    assert events(ramp, train=np.arange(1000) / 100 + clean("noise", 1000, 1) - 0.5) == [
+        [2000, 2003]
+    ]
+
+
+def test_a_fault_from_the_first_row_stays_flagged():
+    assert events(clean("noise", 3000) + 2, train=clean("noise", 1000, 1)) == [[0, 3000]]
+
+
+def test_a_dip_is_not_excused_by_jumps_the_other_way():
+    values = clean("noise", 4000) + 10 * (np.random.default_rng(0).random(4000) < 0.2)
+    values[2500:2502] = -8
+    assert events(values) == [[2500, 2502]]

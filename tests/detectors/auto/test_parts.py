@@ -148,7 +148,7 @@ def test_the_nearest_pattern_is_what_should_have_come():
 
 def test_what_is_unexplained_is_a_regression_residual():
     table = random(4, 4) @ random(4, 4000) + np.random.default_rng(1).normal(size=(4, 4000))
-    relations = fit_relations(table, np.zeros(4000, bool), np.zeros(4, bool))
+    relations = fit_relations(table, np.zeros(4000, bool), np.zeros(4, bool), trained=True)
     others = np.column_stack([table[1:].T, np.ones(4000)])
     expected = table[0] - others @ np.linalg.lstsq(others, table[0])[0]
     np.testing.assert_allclose(relations.unexplained(table)[0][0], expected, atol=0.01)

@@ -8,9 +8,12 @@ from oddspan.core.events import flags_of, span_peaks, spans_of
 from oddspan.core.types import Float32s, Floats
 from oddspan.detectors.auto.expecting.calendar import Calendar
 from oddspan.detectors.auto.expecting.expectation import Expectation, Forecast, fit_expectation
+from oddspan.detectors.auto.expecting.extremes import fit_extremes
 from oddspan.detectors.auto.robust import bridged
+from oddspan.detectors.auto.scoring.departures import departures_of
 from oddspan.detectors.auto.scoring.pooling import UsualPeaks, usual_peaks
-from oddspan.detectors.auto.scoring.residuals import SINGLE, SPIKE, STATISTICS, Calibration, Scan
+from oddspan.detectors.auto.scoring.residuals import Calibration, Scan
+from oddspan.detectors.auto.scoring.statistics import SINGLE, SPIKE, STATISTICS
 from oddspan.detectors.auto.tails import PEAK_MARGIN
 from oddspan.thresholds.peaks import SHOULDER
 
@@ -70,6 +73,8 @@ class Reading(NamedTuple):
             if local.any():
                 centres[local] = bridged(baseline)[local] + limits[SPIKE].centre
                 widths[:, local] = np.array(limits[SPIKE][1:])[:, None]
+        if (reach := scan.departures.reach) is not None:
+            widths = np.minimum(widths, np.maximum(reach + np.array([centres, -centres]), 0))
         expected = expected + centres * spread
         if self.channel.expectation.counter:
             expected += bridged(np.append(self.values[0] - expected[0], self.values[:-1]))
@@ -84,14 +89,15 @@ def learn(rows: Rows, searched: bool, trained: bool) -> Reading:
     If the channel may be ``searched`` for patterns, that has charge of a waveform's subtleties.
     """
     expectation, forecast, held = fit_expectation(*rows)
-    noise, scan = expectation.noise, _scan(forecast, expectation)
+    noise, departures = expectation.noise, departures_of(forecast, expectation)
+    scan = Scan(departures)
     if not searched or not (noise.rhythm or trained):
         noise = noise._replace(waveform=0.0)
     calibration = scan.fit(noise, held)
     runs = spans_of(scan.scores() >= 1)
     incidents = flags_of(runs[runs[:, 1] - runs[:, 0] > REFIT_ROWS], len(held))
     if np.mean(incidents & ~held) > REFIT_SHARE:
-        scan = _scan(forecast, expectation)
+        scan = Scan(departures)
         calibration = scan.fit(noise, held | incidents)
     # New rows may slip against a found period, which no clock holds in place.
     slips = trained and any(not season.name for season in expectation.seasons)
@@ -101,28 +107,22 @@ def learn(rows: Rows, searched: bool, trained: bool) -> Reading:
 
 def read(channel: Channel, rows: Rows, adapts: bool) -> Reading:
     """Score new rows. If the channel ``adapts``, events that keep coming can widen its limits."""
-    forecast = channel.expectation.forecast(*rows)
-    scan = _scan(forecast, channel.expectation)
+    expectation = channel.expectation
+    forecast = expectation.forecast(*rows)
+    if adapts and expectation.extremes:
+        extremes = expectation.extremes.joined(fit_extremes(forecast.readings, 0))
+        expectation = expectation._replace(extremes=extremes)
+    scan = Scan(departures_of(forecast, expectation))
     scan.apply(channel.calibration)
-    if adapts:
-        scores = scan.scores()
-        peaks = np.sort(span_peaks(scores, spans_of(scores >= SHOULDER)))
-        if len(peaks) >= REPEATS:
-            most = (
-                MOST_WIDENING if channel.expectation.noise.waveform else 2.5 * channel.peaks.brief
-            )
-            scan.weigh(1 / max(min(PEAK_MARGIN * peaks[-REPEATS], most, MOST_WIDENING), 1))
-    return Reading(channel, rows.values, forecast, scan)
+    reading = Reading(channel, rows.values, forecast, scan)
+    return widened(reading) if adapts else reading
 
 
-def _scan(forecast: Forecast, expectation: Expectation) -> Scan:
-    residuals, readings = forecast.residuals(), forecast.readings
-    changes = np.abs(np.diff(residuals, prepend=np.nan))
-    # A machine that is off, or on its way to another mode, is not stuck.
-    unchanged = (readings[1:] == readings[:-1]) | (changes[1:] == 0)
-    if expectation.modes:
-        unchanged |= forecast.expected[1:] != forecast.expected[:-1]
-    changes[1:][unchanged] = np.nan if expectation.modes else 0
-    # Where the spread allows for a peak, the usual noise is no calm.
-    changes[forecast.spread > 2 * expectation.spread.widest] = np.nan
-    return Scan(residuals, changes)
+def widened(reading: Reading) -> Reading:
+    """With limits beyond the events that keep coming, if the channel came close to them before."""
+    (expectation, _, usual), scores = reading.channel, reading.scan.scores()
+    peaks = np.sort(span_peaks(scores, spans_of(scores >= SHOULDER)))
+    if len(peaks) >= REPEATS:
+        most = MOST_WIDENING if expectation.noise.waveform else 2.5 * usual.brief
+        reading.scan.weigh(1 / max(min(PEAK_MARGIN * peaks[-REPEATS], most, MOST_WIDENING), 1))
+    return reading

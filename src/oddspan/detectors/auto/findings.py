@@ -10,7 +10,7 @@ from oddspan.core.types import Floats, Ints
 from oddspan.detectors.auto.channel import ChannelBand
 from oddspan.detectors.auto.scoring.patterns import nearest_pattern
 from oddspan.detectors.auto.scoring.relations import Relations
-from oddspan.detectors.auto.scoring.residuals import STATISTICS
+from oddspan.detectors.auto.scoring.statistics import STATISTICS
 from oddspan.detectors.evidence import Band, Evidence, Scorer
 
 KEPT_VALUES = 2**24
@@ -18,7 +18,7 @@ KEPT_VALUES = 2**24
 
 STUCK_ROWS = 12
 
-_OF_VARIANCE = np.array([statistic.variance for statistic in STATISTICS])
+_OF_VARIANCE = np.array([statistic.of != "residuals" for statistic in STATISTICS])
 
 
 @dataclass(eq=False)

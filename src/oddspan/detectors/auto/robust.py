@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import median_filter
 
-from oddspan.core.types import Floats
+from oddspan.core.types import Floats, Ints
 from oddspan.prepare.scaling import MAD_TO_DEVIATION
 
 SAMPLE = 8192
@@ -58,10 +58,13 @@ def usual_size(errors: Floats) -> float:
     return at_share(ordered(np.abs(errors).ravel()), ONE_DEVIATION)
 
 
+def block_peaks(values: Floats) -> Floats:
+    """The largest values of 32 blocks, sorted."""
+    return ordered(np.fmax.reduceat(values, np.arange(0, len(values), max(len(values) // 32, 4))))
+
+
 def block_peak(values: Floats, share: float) -> float:
-    """A quantile of the largest values in 32 blocks."""
-    edges = np.arange(0, len(values), max(len(values) // 32, 4))
-    return at_share(ordered(np.fmax.reduceat(values, edges)), share)
+    return at_share(block_peaks(values), share)
 
 
 def row_quantile(table: Floats, share: float | Sequence[float]) -> Floats:
@@ -108,11 +111,18 @@ def running_median(values: Floats, width: int) -> Floats:
     if count > 2:
         rows = slice(None) if count == len(values) else known
         present, reach = values[rows], min(width, count) // 2
-        # Each end is continued by its last three values: a trend there is no spike, but one is.
-        first, last = ([sorted(end.tolist())[1]] * reach for end in (present[:3], present[-3:]))
+        # Each end is continued by its last few values: a trend there is no spike, but one is.
+        few = max(reach // 8, 1) * 2 + 1
+        first, last = ([np.sort(x)[len(x) // 2]] * reach for x in (present[:few], present[-few:]))
         padded = np.concatenate([first, present, last])
         medians[rows] = median_filter(padded, 2 * reach + 1)[reach : reach + count]
     return medians
+
+
+def runs_of(values: np.ndarray) -> tuple[Ints, Ints]:
+    """The first row and the length of each run of equal values."""
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    return starts, np.diff(starts, append=len(values))
 
 
 def running_total(values: np.ndarray) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from oddspan.core.types import Bools, Floats
+from oddspan.detectors.auto.arrival import unless_outdated
 from oddspan.detectors.auto.channel import Channel, ChannelBand, Reading, Rows, learn, read
 from oddspan.detectors.auto.expecting.calendar import Calendar
 from oddspan.detectors.auto.expecting.modes import Leader, find_leader
@@ -16,7 +17,6 @@ from oddspan.detectors.auto.scoring.patterns import STRETCH_ROWS, pattern_scores
 from oddspan.detectors.auto.scoring.pooling import FEW_UNRULY, Pool, PoolLimits
 from oddspan.detectors.auto.scoring.relations import MOST_CHANNELS, Relations, fit_relations
 from oddspan.prepare.calendar import Clock
-from oddspan.thresholds.peaks import SHOULDER
 
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """``map``, or the like of it from a pool of threads."""
@@ -29,9 +29,6 @@ LARGEST_READING = 1e60
 
 WANDERING_WEIGHT = 0.5
 """Among many channels, one that wandered in training is sure to wander further."""
-
-ARRIVAL_ROWS = 32
-"""A channel that arrives changed is flagged for this long, and then judged by its own rows."""
 
 
 class Learned(NamedTuple):
@@ -65,12 +62,12 @@ class Survey:
         findings, channels, pool = self._residuals(mapper)
         latest = self._values[-STRETCH_ROWS // 2 :]
         searched = {column: latest[:, column].copy() for column in self._searched(channels)}
-        return Learned(channels, pool, self._leader, _relations(findings, channels), searched)
+        return Learned(channels, pool, self._leader, _relations(findings, channels, True), searched)
 
     def examine(self, mapper: Mapper) -> Findings:
         findings, channels, _ = self._residuals(mapper)
         learned, scores = self._learned, findings.scores
-        findings.relations = learned.relations if learned else _relations(findings, channels)
+        findings.relations = learned.relations if learned else _relations(findings, channels, False)
         if findings.relations and findings.readings is not None:
             # A fault that is already found must not show again, and wider, as a broken relation.
             findings.relation_scores = findings.relations.scores(findings.readings, scores >= 1)
@@ -80,9 +77,8 @@ class Survey:
 
         def search(column: int) -> Floats:
             training = learned.neighbours[column] if learned else np.empty(0)
-            waveform = channels[column].expectation.noise.waveform > 0
-            values = self._values[:, column]
-            return pattern_scores(values, flagged, training, len(searched), waveform)
+            values, noise = self._values[:, column], channels[column].expectation.noise
+            return pattern_scores(values, flagged, training, len(searched), noise)
 
         findings.patterns = dict(zip(searched, mapper(search, searched), strict=True))
         for found in findings.patterns.values():
@@ -114,11 +110,7 @@ class Survey:
         reading = read(channel, rows, adapts=column in learned.neighbours)
         if not self._few and channel.expectation.level.wander:
             reading.scan.weigh(WANDERING_WEIGHT)
-        if learned.pool and not learned.pool.narrow and _arrived_changed(reading):
-            changed, reading = reading.scan, learn(rows, False, True)
-            reading.scan.brief[:ARRIVAL_ROWS] = changed.brief[:ARRIVAL_ROWS]
-            reading.scan.lasting[:ARRIVAL_ROWS] = changed.lasting[:ARRIVAL_ROWS]
-        return reading
+        return unless_outdated(reading, rows, wide=bool(learned.pool and not learned.pool.narrow))
 
     def _residuals(self, mapper: Mapper) -> tuple[Findings, list[Channel], PoolLimits | None]:
         rows, width = self._values.shape
@@ -153,20 +145,11 @@ class Survey:
         return findings, channels, limits
 
 
-def _relations(findings: Findings, channels: list[Channel]) -> Relations | None:
+def _relations(findings: Findings, channels: list[Channel], trained: bool) -> Relations | None:
     if findings.readings is None:
         return None
     moving: Bools = np.array([channel.expectation.level.wander > 0 for channel in channels])
-    return fit_relations(findings.readings, findings.scores >= 1, moving)
-
-
-def _arrived_changed(reading: Reading) -> bool:
-    """Whether a channel is off from its first row on, for longer than its training lasted.
-
-    Its training then says nothing of it, and its one event would drown those of all others.
-    """
-    off, trained = reading.scan.scores() >= SHOULDER, reading.channel.expectation.level.rows
-    return bool(len(off) > trained and off[:ARRIVAL_ROWS].any() and off.mean() > 0.8)
+    return fit_relations(findings.readings, findings.scores >= 1, moving, trained)
 
 
 def _tempered(scores: Floats) -> Floats:

@@ -146,8 +146,8 @@ def fit_limits(statistic: Floats, prior: Prior) -> Limits:
         else:
             routine = tailed = ROUTINE * half * (len(peaks) > PEAK_RANK)
         furthest = max(large, doubt * ALARM * bulk / BULK, routine) if large else math.inf
-        if prior.plain and len(peaks) >= 8 * PEAK_RANK:
-            furthest = max(STANDS_CLEAR * peaks[-3], doubt * ALARM * bulk / BULK)
+        if prior.plain and len(peaks) >= 4 * PEAK_RANK:
+            furthest = min(furthest, max(STANDS_CLEAR * peaks[-3], doubt * ALARM * bulk / BULK))
         return float(max(min(max(skewed, tailed), furthest), prior.least))
 
     offsets = statistic - centre

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddspan.core.durations import DAY, MONTH, WEEK, YEAR
 from oddspan.core.types import Ints
 from oddspan.prepare.calendar import Clock
-
-DAY = 86_400
-WEEK, MONTH, YEAR = 7 * DAY, 30.44 * DAY, 365.25 * DAY
 
 MOST_BINS = 1440
 """A day is cut no finer than into minutes."""

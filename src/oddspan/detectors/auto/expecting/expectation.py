@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddspan.core.durations import DAY
 from oddspan.core.types import Bools, Floats
-from oddspan.detectors.auto.expecting.calendar import DAY, Calendar
+from oddspan.detectors.auto.expecting.calendar import Calendar
 from oddspan.detectors.auto.expecting.counters import increases, is_counter
+from oddspan.detectors.auto.expecting.extremes import Extremes, fit_extremes
+from oddspan.detectors.auto.expecting.idling import Idling, find_idling
 from oddspan.detectors.auto.expecting.level import Level, fit_level, follow_level
 from oddspan.detectors.auto.expecting.modes import (
     MODE_SHARE,
@@ -26,10 +29,21 @@ from oddspan.detectors.auto.expecting.noise import (
 )
 from oddspan.detectors.auto.expecting.seasons import Season, fit_seasons, seasonal_part
 from oddspan.detectors.auto.expecting.spread import Spread, fit_spread
-from oddspan.detectors.auto.robust import in_blocks, median, quantiles, row_quantile, sampled
+from oddspan.detectors.auto.robust import (
+    in_blocks,
+    median,
+    ordered,
+    quantiles,
+    row_quantile,
+    sampled,
+    trimmed,
+)
 
 SEASON_MISMATCH = 0.4
 """The share of its range by which a found season can be out, beside all of it for a rhythm."""
+
+UNEXPLAINED = 0.3
+"""A channel keeps to a timetable if its seasons leave less than this share of its variance."""
 
 _LARGEST_RESIDUAL = 1e9
 
@@ -56,12 +70,14 @@ class Expectation(NamedTuple):
     level: Level
     spread: Spread
     noise: Noise
+    extremes: Extremes | None
+    idling: Idling | None
     end: float | None
     """When training ended, by the clock."""
 
     def forecast(self, values: Floats, calendar: Calendar | None, guide: Floats | None) -> Forecast:
         readings = increases(values) if self.counter else values
-        scaled = _scaled(readings, self.offset)
+        scaled = scaled_by(readings, self.offset)
         if self.modes:
             base = self.modes.expected(scaled, guide)
         else:
@@ -69,14 +85,22 @@ class Expectation(NamedTuple):
         gap = None
         if calendar and self.end is not None:
             gap = (calendar.clock.seconds[0] - self.end) / calendar.clock.step - 1
-        expected = _unscaled(
+        expected = unscaled_by(
             base
             + follow_level(
                 self.level, scaled - base, gap, any(season.name for season in self.seasons)
             ),
             self.offset,
         )
+        readings = self.idling.active(readings, expected) if self.idling else readings
         return Forecast(readings, expected, self.spread.at(expected, calendar))
+
+    def has_been_at(self, reading: float) -> bool:
+        """Whether the level passed this reading, and moved far more than any season does."""
+        (low, high), value = self.level.visited, scaled_by(np.array([reading]), self.offset)[0]
+        swing, slack = sum(np.ptp(season.profile) for season in self.seasons), (high - low) / 10
+        moved = bool(self.level.wander or self.level.drift) and swing < 2 * slack
+        return bool(moved and low - slack <= value <= high + slack)
 
 
 def fit_expectation(
@@ -86,7 +110,7 @@ def fit_expectation(
     counter = is_counter(values)
     readings = increases(values) if counter else values
     offset = _logarithm_offset(readings, calendar)
-    scaled = _scaled(readings, offset)
+    scaled = scaled_by(readings, offset)
     seasons, base, rhythm = fit_seasons(scaled, calendar)
     modes: Modes | Follower | None = None
     if not rhythm or 15 * rhythm > len(values):
@@ -94,63 +118,75 @@ def fit_expectation(
     if modes:
         # Switches that keep a timetable are a season, so that a missed one is an event.
         by_mode, by_season = modes.expected(readings, guide), base + median(scaled - base)
-        mistaken = np.mean(np.abs(by_mode - _unscaled(by_season, offset)) > np.ptp(by_mode) / 4)
+        mistaken = np.mean(np.abs(by_mode - unscaled_by(by_season, offset)) > np.ptp(by_mode) / 4)
         if mistaken > MODE_SHARE / (2 if any(season.name for season in seasons) else 8):
             seasons, rhythm, offset, scaled, base = [], 0.0, 0.0, readings, by_mode
         else:
             modes = None
     level, by_row, held = fit_level(scaled - base)
-    expected = _unscaled(base + by_row, offset)
+    expected = unscaled_by(base + by_row, offset)
     errors = readings - expected
-    change = smallest_change(readings, errors)
+    idling = find_idling(readings, expected) if any(season.name for season in seasons) else None
+    active = idling.active(readings, expected) if idling else readings
+    change = smallest_change(active, active - expected)
 
     def spread_without(skipped: Bools) -> tuple[Spread, Forecast]:
         counted = np.where(skipped, np.nan, errors)
         spread = fit_spread(counted, expected, calendar, change, offset, bool(level.drift))
-        return spread, Forecast(readings, expected, spread.at(expected, calendar))
+        return spread, Forecast(active, expected, spread.at(expected, calendar))
 
     spread, forecast = spread_without(held)
-    if (restless := restless_rows(forecast.residuals())).any():
+    if (restless := restless_rows(forecast.residuals(), rhythm)).any():
         held |= restless
         spread, forecast = spread_without(held)
-    mismatch = 1.0 if rhythm else SEASON_MISMATCH * any(not season.name for season in seasons)
     noise = _noise(
-        forecast._replace(readings=np.where(restless, np.nan, readings)),
+        forecast._replace(readings=np.where(restless, np.nan, active)),
         spread.unit,
         change,
         rhythm,
-        mismatch,
+        seasons,
     )
     noise = noise._replace(patterned=noise.patterned and not modes)
     end = float(calendar.clock.seconds[-1]) if calendar else None
-    return Expectation(counter, offset, seasons, modes, level, spread, noise, end), forecast, held
+    extremes = fit_extremes(readings, change)
+    fitted = Expectation(
+        counter, offset, seasons, modes, level, spread, noise, extremes, idling, end
+    )
+    return fitted, forecast, held
 
 
-def _noise(forecast: Forecast, unit: float, change: float, rhythm: float, mismatch: float) -> Noise:
+def _noise(
+    forecast: Forecast, unit: float, change: float, rhythm: float, seasons: list[Season]
+) -> Noise:
     readings, expected, spread = forecast
-    residuals = forecast.residuals()
+    residuals, errors = forecast.residuals(), readings - expected
+    mismatch = 1.0 if rhythm else SEASON_MISMATCH * any(not season.name for season in seasons)
     plain, jump = is_plain(residuals), routine_jump(residuals)
     if plain:
         rhythm = mismatch = 0.0
     elif mismatch:
         jump = max(jump, routine_jump(readings / spread))
-    rounded = (
-        not rhythm
-        and mismatch
-        and quantiles(np.abs(readings - expected), [0.99])[0] < 1.5 * quantum(readings)
-    )
-    patterned = not (plain or rounded) and bool(mismatch or not is_plain(innovations(residuals)))
+    rounding = 1.5 * quantum(readings) if seasons and not rhythm else 0.0
+    rounding *= quantiles(np.abs(errors), [0.99])[0] < rounding
+    patterned = not (plain or rounding) and bool(mismatch or not is_plain(innovations(residuals)))
     lowest, low, under, over, high = quantiles(readings, [0.001, 0.005, 0.05, 0.95, 0.995])
-    level = median(expected / spread) if lowest >= 0 and not plain else 0.0
+    level = median((expected / spread)[~np.isnan(readings)]) if lowest >= 0 else 0.0
     resolution, waveform = max(change / unit, jump / 2), mismatch * (high - low) / unit
-    return Noise(resolution, (over - under) / unit, level, plain, patterned, rhythm, waveform)
+    timetabled = patterned and any(season.name for season in seasons)
+    timetabled = timetabled and _variance(errors) < UNEXPLAINED * _variance(readings)
+    swing, rounding = (over - under) / unit, rounding / unit
+    return Noise(resolution, swing, level, plain, patterned, rhythm, waveform, rounding, timetabled)
 
 
-def _scaled(readings: Floats, offset: float) -> Floats:
+def _variance(values: Floats) -> float:
+    return float(ordered(trimmed(values)).var())
+
+
+def scaled_by(readings: Floats, offset: float) -> Floats:
     return np.log(np.maximum(readings, 0) + offset) if offset else readings
 
 
-def _unscaled(scaled: Floats, offset: float) -> Floats:
+def unscaled_by(scaled: Floats, offset: float) -> Floats:
     return np.exp(np.minimum(scaled, 230)) - offset if offset else scaled
 
 

@@ -53,6 +53,8 @@ class Level(NamedTuple):
     last: float
     """These three are without the drift, which ``rows`` rows of training have gathered."""
     rows: int
+    visited: tuple[float, float]
+    """The lowest and the highest block, changes and drift included."""
 
     @property
     def latest(self) -> float:
@@ -65,7 +67,7 @@ def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
     block = max(min(rows // BLOCKS, LONGEST_BLOCK), min(4, rows // 8), 1)
     table = in_blocks(values, block)
     medians = row_quantile(table, 0.5)
-    count = len(medians)
+    count, (low, high) = len(medians), quantiles(medians, [0, 1])
     lag = max(count // 8, 1)
     drift = _drift(medians, lag) / block
     if drift:
@@ -78,18 +80,22 @@ def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
     moves = deviation(medians[lag:] - medians[:-lag])
     steady = not drift and _scatter(medians) <= max(STEADY * within, 1.5 * noise)
     wander = max(moves / math.sqrt(lag), noise / 2) * (not steady)
-    first = median(medians[np.isnan(medians).argmin() :][: max(2 * lag if steady else lag, 5)])
+    opening = medians[np.isnan(medians).argmin() :][: max(2 * lag if steady else lag, 5)]
+    first = median(opening)
+    if steady and abs(np.sign(np.diff(opening[:lag])).sum()) == lag - 1 >= 5:
+        # The series begins on its way to a level.
+        first = median(medians[: count // 2])
     patience = max(round(HELD_SHARE * count), 2)
     levels, held, regimes = _track(medians, first, noise, wander, patience)
     lowest, highest, last = float(levels.min()), float(levels.max()), float(levels[-1])
-    level = Level(block, drift, noise, wander, lowest, highest, last, rows)
+    level = Level(block, drift, noise, wander, lowest, highest, last, rows, (low, high))
     by_row = _by_row(levels, regimes, block, rows) + drift * np.arange(rows)
     return level, by_row, held.repeat(block)[:rows]
 
 
 def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) -> Floats:
     """The level of new rows that start ``gap`` rows after training. No change is accepted."""
-    block, drift, noise, wander, lowest, highest, last, trained = level
+    block, drift, noise, wander, lowest, highest, last, trained, _ = level
     if not wander and not creeps and lowest == highest:
         return np.full(len(values), last)
     ramp = drift * (np.arange(len(values)) + trained + (gap or 0))

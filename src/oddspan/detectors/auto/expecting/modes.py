@@ -14,6 +14,7 @@ from oddspan.detectors.auto.robust import (
     middle,
     ordered,
     running_median,
+    runs_of,
     sampled,
 )
 
@@ -26,6 +27,10 @@ FEWEST_SWITCHES = 3
 SHORTEST_VISIT = 3
 FEWEST_ROWS = 60
 
+FEWEST_VISITS = 12
+OVERDUE = 5.0
+"""With that many visits to a mode, one that lasts so many times a long one is stuck there."""
+
 FOLLOWS = 0.85
 """The correlation from which a channel is taken to follow the mode of its table."""
 
@@ -35,13 +40,22 @@ class Modes(NamedTuple):
 
     levels: Floats
     deviations: Floats
+    stays: Floats
+    """The rows of a long visit to each mode, or infinity if it has too few visits to say."""
 
     def visited(self, values: Floats) -> Ints:
-        return np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, _despiked(values))
+        return _nearest(self.levels, values)
 
     def expected(self, values: Floats, guide: Floats | None) -> Floats:
         modes = self.visited(values)
-        return _settling(values, self.levels[modes], self.deviations[modes])
+        expected = _settling(values, self.levels[modes], self.deviations[modes])
+        starts, lengths = runs_of(modes)
+        stays = self.stays[modes[starts]]
+        for visit in np.flatnonzero(lengths > OVERDUE * stays):
+            start, rows = starts[visit], int(lengths[visit])
+            other = modes[start - 1] if start else int(modes[0] == 0)
+            expected[start + int(stays[visit]) : start + rows] = self.levels[other]
+        return expected
 
 
 class Follower(NamedTuple):
@@ -67,7 +81,7 @@ class Leader(NamedTuple):
         values = table[:, self.column]
         if not len(self.levels):
             return _despiked(values)
-        return self.levels[Modes(self.levels, self.levels).visited(values)]
+        return self.levels[_nearest(self.levels, values)]
 
 
 def find_leader(table: Floats) -> Leader | None:
@@ -130,14 +144,22 @@ def find_modes(values: Floats) -> Modes | None:
     )
     if (steps < 4 * (deviations[1:] + deviations[:-1])).any() or between.max() > count:
         return None
-    modes = Modes(levels, deviations)
-    visited = modes.visited(values)
+    visited = _nearest(levels, values)
     switches = np.count_nonzero(np.diff(visited))
     flickers = np.count_nonzero(np.diff(np.searchsorted(levels[1:] - steps / 2, bridged(values))))
     near = np.abs(values - levels[visited]) <= np.maximum(4 * deviations[visited], steps.min() / 20)
     lasting = FEWEST_SWITCHES <= switches <= len(values) / 20 and flickers <= 1.1 * switches + 20
     shared = np.bincount(visited).max() < (1 - MODE_SHARE) * len(values)
-    return modes if lasting and shared and near.sum() > 0.7 * np.sum(~np.isnan(values)) else None
+    if not (lasting and shared and near.sum() > 0.7 * np.sum(~np.isnan(values))):
+        return None
+    starts, lengths = runs_of(visited)
+    by_mode = (lengths[visited[starts] == mode] for mode in range(len(levels)))
+    stays = [np.quantile(x, 0.85) if len(x) >= FEWEST_VISITS else np.inf for x in by_mode]
+    return Modes(levels, deviations, np.array(stays))
+
+
+def _nearest(levels: Floats, values: Floats) -> Ints:
+    return np.searchsorted((levels[1:] + levels[:-1]) / 2, _despiked(values))
 
 
 def _despiked(values: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddspan.core.events import flags_of, spans_of
 from oddspan.core.types import Bools, Floats
+from oddspan.detectors.auto.expecting.modes import SHORTEST_VISIT
 from oddspan.detectors.auto.robust import (
     at_share,
     deviation,
@@ -19,6 +20,9 @@ from oddspan.detectors.auto.robust import (
     zeroed,
 )
 from oddspan.detectors.auto.tails import ALARM
+
+LEAST_CHANGES = 3.3
+"""No event is smaller than so many ordinary changes, so that a rare count of 3 is none."""
 
 FEWEST_CHANGES = 10
 """A channel that changes less often than this is constant, and any real change is an event."""
@@ -52,6 +56,10 @@ class Noise(NamedTuple):
     """The period in rows of a cycle too loose to predict, such as a heartbeat, or 0."""
     waveform: float
     """How far a cycle that comes early or late is from the expected value, or 0."""
+    rounding: float
+    """If residuals come only of rounding, how far they can be out for any time, or else 0."""
+    timetabled: bool
+    """Whether seasons of the calendar explain most of the readings."""
 
 
 def smallest_change(readings: Floats, residuals: Floats) -> float:
@@ -62,20 +70,38 @@ def smallest_change(readings: Floats, residuals: Floats) -> float:
     least = max(1e-13 * max(abs(low), abs(high)), 1e-4 * (high - low) or 1e-3 * abs(low), 1e-60)
     if low == usual == 0 and not (readings % 1 > 0).any():
         least = 1.0
+    if low == high and _rests_between_incidents(readings, usual):
+        return least / 5
     if len(changes) < FEWEST_CHANGES:
         return least
     # A channel that mostly rests has no bulk, so its own bursts are the measure.
-    bursts = at_share(changes, 0.85) / 2 if changed.mean() < 0.5 else 0
+    bursts = at_share(changes, 0.95) / 2 if changed.mean() < 0.5 else 0
     return max(least, at_share(changes, 0.25), bursts)
 
 
-def restless_rows(residuals: Floats) -> Bools:
-    """Long stretches whose residuals are far larger than those of a steady rest."""
+def _rests_between_incidents(readings: Floats, rest: float) -> bool:
+    """Whether a channel leaves its one value only for a while, and by more than a rounding step."""
+    distances = np.abs(readings - rest)
+    runs = spans_of(distances > 0)
+    if not len(runs) or np.median(runs[:, 1] - runs[:, 0]) < SHORTEST_VISIT:
+        return False
+    least, usual = quantiles(distances[distances > 0], [0, 0.5])
+    # Bursts of every size from zero are work being done, but one value is a status.
+    return usual > min(2.5 * least, abs(rest) / 4) if rest else usual == least
+
+
+def restless_rows(residuals: Floats, rhythm: float) -> Bools:
+    """Long stretches whose residuals are far larger than those of a steady rest.
+
+    A ``rhythm`` never rests, so there far smaller ones count too.
+    """
     length = max(len(residuals) // 128, 24)
     sizes = np.log(row_quantile(in_blocks(np.abs(residuals), length), 0.5) + 0.05)
     excess = sizes - median(sizes)
-    limit = max(math.log(RESTLESS_RATIO), ALARM * deviation(excess[excess <= 0]))
-    runs = spans_of(excess > limit)
+    limit = max(
+        math.log(RESTLESS_RATIO), ALARM * deviation(excess if rhythm else excess[excess <= 0])
+    )
+    runs = spans_of((np.abs(excess) if rhythm else excess) > limit)
     # With the blocks on both sides, in which they begin and end.
     rows = (runs[runs[:, 1] - runs[:, 0] >= RESTLESS_BLOCKS] + np.array([-1, 1])) * length
     return flags_of(np.clip(rows, 0, len(residuals)), len(residuals))

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft
 
+from oddspan.core.durations import DAY, WEEK
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.expecting.calendar import DAY, WEEK, Calendar, Phases
+from oddspan.detectors.auto.expecting.calendar import Calendar, Phases
 from oddspan.detectors.auto.expecting.periods import (
     aligned,
     cycle_mean,
@@ -149,7 +150,9 @@ class _Search:
         if best and best[0] <= _variance(cycles, period) * (1 - STRICT * correlation):
             self._add(*best[1:])
             return True
-        if self._dominates(cycles) and 6 * period < len(left):
+        # A cycle that only an incident has is no rhythm.
+        throughout = _typical_correlation(cycles, round(period)) > correlation / 4
+        if self._dominates(cycles) and throughout and 6 * period < len(left):
             self.rhythm = period
         return False
 
@@ -209,6 +212,12 @@ def _slips(cycles: Floats, errors: Floats, period: float) -> bool:
     missed = misses > np.clip(2 * median(misses), 0.3 * sizes, 0.7 * sizes)
     slipped = int(np.count_nonzero(usual & missed))
     return median(misses) < median(sizes) / 2 and slipped > max(SLIPPED_SHARE * len(sizes), 2)
+
+
+def _typical_correlation(values: Floats, lag: int) -> float:
+    """The autocorrelation in a typical stretch of the series."""
+    early, late = (_stretches(part, 2 * lag) for part in (values[:-lag], values[lag:]))
+    return median(2 * (early * late).sum(axis=1) / ((early**2 + late**2).sum(axis=1) + 1e-300))
 
 
 def _stretches(values: Floats, period: float) -> Floats:

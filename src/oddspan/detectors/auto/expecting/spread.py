@@ -125,7 +125,7 @@ def _jitter(sizes: Floats, calendar: Calendar) -> Floats:
     np.maximum.at(peaks, (_time_bins(calendar, "day", count)[large], days[large]), sizes[large])
     usual = row_quantile(maximum_filter1d(peaks, 3, axis=0, mode="wrap"), 0.4)
     return (
-        np.maximum(maximum_filter1d(usual, 3, mode="wrap") / 2, 1) if usual.any() else np.empty(0)
+        np.maximum(maximum_filter1d(usual, 3, mode="wrap") / 1.5, 1) if usual.any() else np.empty(0)
     )
 
 

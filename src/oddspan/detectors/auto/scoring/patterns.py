@@ -12,7 +12,8 @@ from scipy.ndimage import maximum_filter1d
 
 from oddspan.core.events import span_peaks, spans_of
 from oddspan.core.types import Bools, Floats
-from oddspan.detectors.auto.robust import bridged, median, ordered
+from oddspan.detectors.auto.expecting.noise import Noise
+from oddspan.detectors.auto.robust import bridged, median, ordered, zeroed
 from oddspan.detectors.auto.scoring.views import FEWEST_WINDOWS, LENGTHS, stride_of, window_views
 from oddspan.thresholds.peaks import SHOULDER
 
@@ -27,21 +28,26 @@ COMPARISONS = 2**30
 PEAK_BLOCKS = 36
 """A view is measured against its largest values in this many blocks of time."""
 
-OPENING = 1.9
+OPENING = 2.0
 WAVEFORM_OPENING = 2.2
 """The mean over views that scores 1. Real waveforms are a little irregular, so theirs is higher."""
+
+TIMETABLE_MARGIN = 1.4
+"""Where the calendar says what to expect, a pattern has little to add."""
 
 DOUBT = 4
 """Long windows are calibrated on few examples: n of them count for n / (n + DOUBT)."""
 
 CORE = 0.65
-"""An event is the rows whose windows reach this share of its peak."""
+MISFIT = 0.35
+"""An event is the rows whose windows reach that share of its peak, less those at both ends that
+are within this share of its largest distance from the nearest pattern."""
 
 _CELL = 4
 
 
 def pattern_scores(
-    values: Floats, flagged: Bools, training: Floats, channels: int, waveform: bool
+    values: Floats, flagged: Bools, training: Floats, channels: int, noise: Noise
 ) -> Floats:
     """A score for each row. So many ``channels`` are searched in all."""
     references = min(
@@ -51,8 +57,11 @@ def pattern_scores(
     stretches = np.array_split(values, -(-len(values) // STRETCH_ROWS))
     found = [_by_window(part, _without_copy(training, part), references) for part in stretches]
     # Each further stretch or channel is a further chance of a false alarm.
-    opening = (WAVEFORM_OPENING if waveform else OPENING) * (channels * len(stretches)) ** 0.12
-    return _by_row(np.concatenate(found) / opening, flagged, waveform)
+    opening = (WAVEFORM_OPENING if noise.waveform else OPENING) * (
+        channels * len(stretches)
+    ) ** 0.12
+    opening *= TIMETABLE_MARGIN if noise.timetabled else 1
+    return _by_row(np.concatenate(found) / opening, values, flagged, noise.waveform > 0)
 
 
 def nearest_pattern(values: Floats, rows: slice) -> Floats:
@@ -126,7 +135,7 @@ def _excess(sizes: Floats, overlap: int) -> Floats:
     return np.fmax(sizes - max((median(sizes) + usual) / 2, routine - 1.5 * unit), 0) / unit
 
 
-def _by_row(by_window: Floats, flagged: Bools, waveform: bool) -> Floats:
+def _by_row(by_window: Floats, values: Floats, flagged: Bools, waveform: bool) -> Floats:
     """Evidence is as wide as its windows. Each peak is cut down to its core.
 
     Flagged rows in or beside that are what the windows saw, and take the peak's score.
@@ -142,7 +151,10 @@ def _by_row(by_window: Floats, flagged: Bools, waveform: bool) -> Floats:
             if pieces == 1 or (pieces and not waveform):
                 scores[near][flagged[near]] = peak
             else:
-                scores[rows] = np.maximum(by_window[rows], SHOULDER)
+                errors = zeroed(np.abs(values[rows] - nearest_pattern(values, rows)))
+                misfits = rows.start + np.flatnonzero(errors >= MISFIT * errors.max())
+                rows = slice(misfits[0], misfits[-1] + 1)
+                scores[rows] = np.maximum(by_window[rows] * peak / by_window[rows].max(), SHOULDER)
     return scores
 
 

@@ -1,5 +1,6 @@
 """Scoring broken relations: Hotelling's T² of the channels' means over a few spans."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +11,25 @@ from oddspan.detectors.auto.robust import block_peak, median, row_quantile, samp
 from oddspan.thresholds.peaks import SHOULDER
 
 MOST_CHANNELS = 128
-SPANS = (1, 16)
 FOLDS = 4
 """Limits come from rows that were held out of the covariance, a quarter at a time."""
 
 ROWS_PER_CHANNEL = 8
 RIDGE = 1e-4
-TIED = 0.95
+TIED = 0.9
 """The correlation from which two wandering channels are taken to move together."""
 
 CLIP = 8.0
-MARGIN = 7.5
-"""An event lies this many times as far above the median as the usual peaks of single rows do.
-For means it is less, since a brief glitch is commoner than a lasting one."""
+"""A reading beyond so many deviations is left to its own channel."""
+
+MARGINS = {1: 7.5, 16: 2.5, 64: 3.5}
+"""By span, an event lies so many times as far above the median as the usual peaks do. Brief
+glitches are common, and so is a slow drift."""
+
+PEAK_RATIO = 3.5
+"""With no training part, peaks higher than so many middling ones are those of an incident."""
+
+ORDINARY_DISTANCE = 3.0
 
 
 class Distance(NamedTuple):
@@ -44,7 +51,7 @@ class Relations(NamedTuple):
     def scores(self, table: Floats, skipped: Bools) -> Floats:
         """For each row of a table of shape (channels, rows), without the ``skipped`` ones."""
         scores = np.zeros(table.shape[1])
-        for span, (means, known) in _window_means(self._standardised(table), skipped).items():
+        for span, means, known in self._window_means(table, skipped):
             if distance := self.distances.get(span):
                 sizes = _sizes(means, distance.mean, distance.precision)
                 found = known * (sizes - distance.centre) / distance.limit
@@ -62,12 +69,31 @@ class Relations(NamedTuple):
         own = np.diag(precision)[:, None]
         return pulls / own * self.scales[:, None], pulls / np.sqrt(own)
 
+    def _window_means(self, table: Floats, skipped: Bools) -> Iterator[tuple[int, Float32s, Bools]]:
+        """Each span, the means around each row, and whether most of their rows are known."""
+        values = self._standardised(table)
+        known = ~(skipped | np.isnan(values).any(axis=0))
+        sums, counts = np.where(known, values, np.float32(0)), known.astype(np.float32)
+        yield 1, sums, known
+        # A brief glitch must not pass for a lasting one, so no row counts as further than usual.
+        mean, precision, usual, _ = self.distances[1]
+        shrunk = max(usual, ORDINARY_DISTANCE) / (_sizes(sums, mean, precision) + 1e-9)
+        sums = sums * np.minimum(shrunk, 1).astype(np.float32)
+        covered = 1
+        for span in (span for span in MARGINS if 1 < span <= len(known)):
+            while covered < span:
+                sums, counts = (x[..., covered:] + x[..., :-covered] for x in (sums, counts))
+                covered *= 2
+            margins = (span // 2, (span - 1) // 2)
+            means = np.pad(sums / np.maximum(counts, np.float32(1)), ((0, 0), margins))
+            yield span, means, np.pad(counts > 0.75 * span, margins)
+
     def _standardised(self, table: Floats) -> Float32s:
         values = (table[self.columns] - self.centres[:, None]) / self.scales[:, None]
         return np.where(np.abs(values) > CLIP, np.nan, values).astype(np.float32)
 
 
-def fit_relations(table: Floats, skipped: Bools, moving: Bools) -> Relations | None:
+def fit_relations(table: Floats, skipped: Bools, moving: Bools, trained: bool) -> Relations | None:
     """From a table of shape (channels, rows). None if it is too short to show any."""
     sample = table[:, sampled(table.shape[1])]
     low, centres, high = row_quantile(sample, [0.05, 0.5, 0.95])
@@ -84,7 +110,7 @@ def fit_relations(table: Floats, skipped: Bools, moving: Bools) -> Relations | N
     relations = Relations(columns.tolist(), centres[columns], (high - low)[columns] / 3.3, {})
     if len(columns) < 2:
         return None
-    for span, (means, known) in _window_means(relations._standardised(table), skipped).items():
+    for span, means, known in relations._window_means(table, skipped):
         means = means[:, known]
         if means.shape[1] < max(ROWS_PER_CHANNEL * len(columns), 16 * max(span, FOLDS)):
             break
@@ -95,29 +121,12 @@ def fit_relations(table: Floats, skipped: Bools, moving: Bools) -> Relations | N
             [_sizes(a, *_moments(b)) for a, b in zip(folds, others, strict=True)]
         )
         centre = median(sizes)
-        limit = MARGIN * span**-0.4 * max(block_peak(sizes, 0.9) - centre, 1)
+        middling, peak = (block_peak(sizes, share) - centre for share in (0.6, 0.9))
+        limit = MARGINS[span] * max(peak if trained else min(peak, PEAK_RATIO * middling), 1)
         ordinary = means[:, sizes < centre + limit / 2]
         sample = ordinary[:, sampled(ordinary.shape[1])].astype(np.float64)
         relations.distances[span] = Distance(*_moments(sample), centre, limit)
     return relations if relations.distances else None
-
-
-def _window_means(values: Float32s, skipped: Bools) -> dict[int, tuple[Float32s, Bools]]:
-    """By span, the means around each row, and whether most of their rows are known."""
-    known = ~(skipped | np.isnan(values).any(axis=0))
-    sums, counts = np.where(known, values, np.float32(0)), known.astype(np.float32)
-    windows: dict[int, tuple[Float32s, Bools]] = {}
-    covered = 1
-    for span in (span for span in SPANS if span <= len(known)):
-        while covered < span:
-            sums, counts = (x[..., covered:] + x[..., :-covered] for x in (sums, counts))
-            covered *= 2
-        margins = (span // 2, (span - 1) // 2)
-        means = np.pad(sums / np.maximum(counts, 1), ((0, 0), margins)).astype(
-            np.float32, copy=False
-        )
-        windows[span] = means, np.pad(counts > 0.75 * span, margins)
-    return windows
 
 
 def _moments(sample: Floats) -> tuple[Floats, Floats]:

@@ -7,13 +7,9 @@ import numpy as np
 from oddspan.core.events import spans_of
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.robust import running_total
+from oddspan.detectors.auto.scoring.statistics import stride_of
 from oddspan.detectors.auto.tails import Limits
 from oddspan.thresholds.peaks import SHOULDER
-
-
-def stride_of(span: int) -> int:
-    """The rows between the starts of consecutive windows."""
-    return max(span // 8, 1)
 
 
 class Windows:
@@ -71,6 +67,6 @@ class Windows:
                 part = slice(first * stride, last * stride + span)
                 sums = sign * (self._totals[part] - half * self._counts[part])
                 stop = int((sums - np.minimum.accumulate(sums)).argmax())
-                blamed = scores[part][int(sums[: stop + 1].argmin()) : stop]
+                blamed = scores[part][stop - int(sums[stop::-1].argmin()) : stop]
                 np.maximum(blamed, by_window[top], out=blamed)
         return scores

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from oddspan.core.types import Bools, Float32s, Floats, Ints
-from oddspan.detectors.auto.robust import median, quantiles, running_total
+from oddspan.detectors.auto.robust import median, quantiles, running_total, zeroed
 from oddspan.detectors.auto.scoring.neighbours import nearest_distances
 
 LENGTHS = (16, 64, 256, 1024)
@@ -38,10 +38,10 @@ def window_views(
     errors = prediction_errors(values, pieces)
     values = _dithered(values)
     steps = np.abs(np.diff(values, prepend=values[0]))
-    steps[joins] = median(steps)
-    totals = [running_total(part) for part in (values, values**2, steps, errors)]
+    totals = [running_total(part) for part in (values, values**2, steps, zeroed(errors))]
+    missing = running_total(np.isnan(errors))
     for length in LENGTHS:
-        usable = pieces[length - 1 :] == pieces[: 1 - length]
+        usable = missing[length:] == missing[:-length]
         if length * FEWEST_WINDOWS <= np.count_nonzero(usable) + length:
             yield length, _views(totals, usable, length, trained, references)
 
@@ -91,7 +91,7 @@ def _views(
 
 
 def prediction_errors(values: Floats, pieces: Ints) -> Floats:
-    """The size of the error when each row is predicted from the rows on both sides of it."""
+    """The size of the error when each row is predicted from those around it, or NaN by a join."""
     lags = min(LAGS, len(values) // 40)
     usable = pieces[2 * lags :] == pieces[: -2 * lags]
     starts = np.flatnonzero(usable)
@@ -105,9 +105,7 @@ def prediction_errors(values: Floats, pieces: Ints) -> Floats:
         weights = np.maximum(errors / (3 * quantiles(errors, [0.9])[0] + 1e-6), 1) ** -2.0
     taps = np.concatenate([-fitted[:-1], [1], -fitted[-2::-1]])
     errors = np.abs(np.correlate(values, taps) - fitted[-1])
-    usual = np.full(len(values), errors.mean())
-    usual[lags:-lags][usable] = errors[usable]
-    return usual
+    return np.pad(np.where(usable, errors, np.nan), lags, constant_values=np.nan)
 
 
 def _scaled(values: Floats) -> Floats:
