@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
+from oddspan.core.durations import DAY, WEEK
 from oddspan.core.types import Floats, Ints
-from oddspan.detectors.auto.expecting.calendar import DAY, WEEK
 from oddspan.detectors.live.expectation import forget_former, noise_of
 from oddspan.detectors.live.memory import CENTRE, DOWN, FOUND, LONG, RECENT_ROWS, SLOW, UP
 from oddspan.detectors.live.records import Record, Records

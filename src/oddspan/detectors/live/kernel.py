@@ -4,9 +4,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from oddspan.core.durations import DAY
 from oddspan.core.jit import compiled
 from oddspan.core.types import Bools, Floats, Ints
-from oddspan.detectors.auto.expecting.calendar import DAY
 from oddspan.detectors.live.history import FEWEST_ROWS, accept, quantile, start, take_row
 from oddspan.detectors.live.memory import FOUND, RECENT_ROWS, RELATION, SLOW
 from oddspan.detectors.live.records import Record, Records

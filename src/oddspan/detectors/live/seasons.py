@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from oddspan.detectors.auto.expecting.calendar import DAY, WEEK, YEAR
+from oddspan.core.durations import DAY, WEEK, YEAR
 from oddspan.detectors.live.memory import EXCURSIONS, FIRST_BIN, FOUND, LONG, SHORT, SLOW
 from oddspan.detectors.live.records import Record, Records
 

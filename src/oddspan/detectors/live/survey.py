@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from oddspan.core.durations import DAY, WEEK
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.expecting.calendar import DAY, WEEK
 from oddspan.detectors.auto.expecting.counters import increases, is_counter
 from oddspan.detectors.auto.expecting.periods import find_period, without_extremes
 from oddspan.prepare.preparation import without_trend
