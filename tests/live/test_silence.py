@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from examples import Jump
 from live_cases import DAY, hours, log_of, noise, spans, timed
 
 import oddspan
@@ -69,6 +70,24 @@ def test_closed_hours_are_learned_but_outages_are_not():
     assert len(oddspan.stream().update(frame).events) == 2
     gaps = [(start, start + 15) for start in range(400, 3400, 170)]
     assert len(oddspan.stream().update(gappy(*gaps, rows=3500)).events) == len(gaps)
+
+
+class SlotCount(Jump):
+    """Scores each slot by its number, so that empty slots show."""
+
+    slots_: int = 0
+
+    def update(self, chunk):
+        self.slots_ += len(chunk)
+        return self.slots_ + np.arange(-len(chunk), 0.0)
+
+
+def test_a_trained_stream_keeps_the_closed_hours_of_its_model():
+    frame = timed(np.where((hours(28) >= 9) & (hours(28) < 17), noise(28 * DAY), np.nan)).dropna()
+    train, rest = frame[: len(frame) // 2], frame[len(frame) // 2 :]
+    assert not oddspan.stream(train).update(rest).changes
+    slots = oddspan.stream(train, detector=SlotCount).update(rest).scores
+    assert (np.diff(slots) == 1).all()
 
 
 def test_a_stray_time_is_no_gap():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddspan.core.component import NonNegativeInt, PositiveFloat, PositiveInt, State
-from oddspan.core.durations import duration_seconds, plain_duration
+from oddspan.core.durations import HOUR, duration_seconds, plain_duration
 from oddspan.core.events import flags_of, spans_of
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.detector import Auto
@@ -19,7 +19,7 @@ from oddspan.prepare.calendar import Clock
 from oddspan.thresholds import Threshold
 from oddspan.thresholds.level import Level
 
-ACCEPT_SECONDS = 26 * 3600.0
+ACCEPT_SECONDS = 26.0 * HOUR
 """A day's outage, with time to spare."""
 
 ACCEPT_ROWS = 1024.0

@@ -70,27 +70,6 @@ class LineReader:
         reader._line_ends = list(state["line_ends"])
         return reader
 
-    @classmethod
-    def from_format_1(
-        cls,
-        state: Mapping[str, Any],
-        options: ReadOptions | None = None,
-        known: Schema | None = None,
-    ) -> Self:
-        """The reader of a watch that was saved in format 1."""
-        new = cls(options, known=known).state() | {"lines_read": state["lines_read"]}
-        new["waiting"] = [f"{line}\n" for line in state["waiting"]]
-        if old := state["format"]:
-            kind = old["time_kind"] if old["time_kind"] in ("date", "clock", "number") else None
-            decimals = dict.fromkeys(old["channels"], old["decimal"]) if old["decimal"] else {}
-            spellings = (kind, old["day_first"], old["utc_offset"], decimals, old["units"])
-            schema = Schema(tuple(old["channels"]), tuple(old["timing"]), *spellings)
-            new["chunks"] |= {"schema": schema.state(), "is_settled": True, "names": old["names"]}
-            new["chunks"]["last_clock"] = old["last_clock"]
-            if old["separator"]:
-                new["dialect"] = {name: old[name] for name in ("separator", "names", "decimal")}
-        return cls.restored(new)
-
     def read(self, block: bytes) -> tuple[Series | None, list[str]]:
         """The rows in some whole lines, if any, and messages. An empty block ends the input."""
         if b"\0" in block[:4] and not (self._lines_read or self._waiting):

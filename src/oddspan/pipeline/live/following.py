@@ -50,7 +50,7 @@ class Following:
         """The number of each of these distinct series. New ones start from what a model learned."""
         numbers, new = self.roster.enrol(names)
         if len(new):
-            self.timeline.feed.reset(new)
+            self.timeline.feed.reset(new, model.timetable)
             self.judges.start(new, model)
             self.silence.start(new, model)
             self._latest = blanked(self._latest, new)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddspan.core.durations import DAY
+from oddspan.core.durations import DAY, HOUR
 from oddspan.core.jit import compiled
 from oddspan.core.types import Bools, Floats, Ints
 from oddspan.detectors.live.records import Record, Records
@@ -102,7 +102,7 @@ def note_arrivals(
 @compiled()
 def limit_of(routine: float, step_seconds: float) -> float:
     """The missing steps that make an event, in a channel whose routine gaps are this long."""
-    fewest = FEWEST_SLOW_STEPS if step_seconds >= DAY / 24 else FEWEST_STEPS
+    fewest = FEWEST_SLOW_STEPS if step_seconds >= HOUR else FEWEST_STEPS
     return float(max(fewest, np.ceil(TIMES_ROUTINE * routine + 1)))
 
 

@@ -12,6 +12,7 @@ from oddspan.core.errors import InputError
 from oddspan.io import ReadOptions
 from oddspan.io.streams.lines import LineReader
 from oddspan.io.streams.tail import Position, file_blocks, pipe_blocks
+from oddspan.pipeline.migrations.readers import line_reader
 from oddspan.pipeline.stream import Stream
 from oddspan.service.sources.base import Line, Say, changes_of
 
@@ -41,7 +42,7 @@ class LineSource:
         if not saved:
             self._reader = LineReader(read, stream.group, stream.reader.schema)
         elif saved.get("format") == 1:
-            self._reader = LineReader.from_format_1(saved["reader"], read, stream.reader.schema)
+            self._reader = line_reader(saved["reader"], read, stream.reader.schema)
         else:
             self._reader = LineReader.restored(saved["reader"], read)
         self._position = Position(**saved["position"]) if saved else Position()

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from oddspan.core.durations import WEEK
 from oddspan.core.errors import InputError, OddspanError, counted, listed
 from oddspan.core.text import clipped
 from oddspan.io.files.monitoring import Answer, Naming
@@ -15,7 +16,7 @@ from oddspan.service.sources.outages import CommonGaps, recovered, source_event
 from oddspan.service.sources.polling import now, poll
 
 DEFAULT_STEP = 60_000
-LONGEST_HISTORY, HISTORY_STEPS = 14 * 86_400_000, 20_160
+LONGEST_HISTORY, HISTORY_STEPS = 2 * WEEK * 1000, 20_160
 """Two weeks show each weekday twice. At steps under a minute, the history is shorter."""
 SHORTEST_DELAY, LONGEST_DELAY = 10_000, 60_000
 """A scrape may take ten seconds by default, and its samples carry the time of its start."""
