@@ -187,6 +187,27 @@ def test_a_year_that_may_come_first_stops_a_stream():
         settled("date,a", *(f"26-05-{day},1" for day in range(14, 22)))
 
 
+@pytest.mark.parametrize("size", [1, 7, 1000])
+@pytest.mark.parametrize("start", ["2026-05-14 09:00", "2026-05-14 20:00"])
+@pytest.mark.parametrize(
+    ("spelling", "cause"),
+    [("%Y-%m-%d %I:%M", "12-hour clock"), ("%y-%m-%d %H:%M", "begin with the year")],
+)
+def test_a_stream_refuses_the_times_that_a_file_refuses(saved, spelling, cause, start, size):
+    times = pd.date_range(start, periods=120, freq="30min")
+    text = "time,a\n" + "".join(f"{time:{spelling}},1\n" for time in times)
+    with pytest.raises(InputError, match=cause):
+        read_series(saved(text))
+    with pytest.raises(InputError, match=cause):
+        streamed(text, size, restart=True)
+
+
+def test_a_late_row_at_noon_is_no_12_hour_clock():
+    times = [*pd.date_range("2026-05-14 20:00", periods=17, freq="h"), "2026-05-15 01:30:00"]
+    parts, _ = streamed("time,a\n" + "".join(f"{time},1\n" for time in times), 1, restart=True)
+    assert sum(map(len, parts)) == len(times)
+
+
 def test_a_reader_of_format_1_goes_on():
     old = {"separator": ";", "names": ["a", "date", "b"], "timing": ["date"], "last_clock": None}
     old |= {"channels": ["a", "b"], "time_kind": "date", "utc_offset": None, "day_first": True}

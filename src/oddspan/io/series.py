@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from oddspan.core.durations import DAY
 from oddspan.core.errors import InputError, counted
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series
-from oddspan.core.ticks import ticks_of
 from oddspan.core.types import Bools, Floats, Ints
 from oddspan.io import limits
 from oddspan.io.cells.names import find_name
 from oddspan.io.cells.numbers import as_text
+from oddspan.io.cells.times import refuse_half_days
 from oddspan.io.columns.channels import channel_columns, channel_values, without_infinities
 from oddspan.io.columns.keys import refuse_long_table
 from oddspan.io.columns.labels import label_columns, to_labels
@@ -79,7 +78,8 @@ def single_series(table: Table) -> tuple[Series, slice | Ints]:
     timing = time_columns(table) if len(table.frame) else ()
     series, rows = series_of(table, timing)
     refuse_long_table(table, rows, series.times, timing, series.channels)
-    _refuse_half_days(series)
+    if isinstance(series.times, pd.DatetimeIndex) and not series.times.is_monotonic_increasing:
+        refuse_half_days(series.times)
     return series, rows
 
 
@@ -150,20 +150,6 @@ def series_of(
     )
     notes = tuple(dict.fromkeys(table.notes))
     return Series(values, schema.channels, times, notes, schema, source=table.source), rows
-
-
-def _refuse_half_days(series: Series) -> None:
-    """Raise if written times go from 12:59 back to 01:00, and never reach 13:00."""
-    times = series.times
-    if not isinstance(times, pd.DatetimeIndex) or times.is_monotonic_increasing:
-        return
-    hours, steps = times.hour.to_numpy(), np.diff(ticks_of(times)) / 1e9
-    wraps = (hours[:-1] == 12) & (hours[1:] == 1) & (steps < 0) & (steps > -DAY / 2)
-    if wraps.any() and 1 <= hours.min() <= hours.max() <= 12 and np.mean(steps < 0) < 0.1:
-        raise InputError(
-            f"The times go back from {times[wraps.argmax()]} to 1 o'clock, as on a 12-hour clock "
-            "with no AM and PM. Save them with those, or pass --time-column none."
-        )
 
 
 def _timed_rows(table: Table, timing: tuple[str, ...], times: pd.Index, values: Floats) -> Ints:

@@ -17,6 +17,7 @@ from dateutil import parser
 
 from oddspan.core.durations import DAY, HOUR, MINUTE
 from oddspan.core.errors import InputError
+from oddspan.core.ticks import ticks_of
 from oddspan.core.types import Floats
 from oddspan.io.errors import AmbiguousDateError, TableError
 
@@ -99,13 +100,43 @@ def day_order(cells: Iterable[str]) -> bool | None:
     if by_day:
         firsts, lasts = ({found[part] for found in dates} for part in (1, 4))
         if len(dates[0][4]) == 2 and len(lasts) > 2 * len(firsts) and len(firsts) < 4:
-            raise TableError(
-                f"Dates such as {by_day} may begin with the year. Write years with four digits, "
-                "or pass --day-first if they begin with the day."
-            )
+            raise _year_may_lead(by_day)
         return True
     # No country that writes dates with points puts the month first.
     return True if any(found[2] == "." for found in dates) else None
+
+
+def refuse_leaping_years(times: pd.DatetimeIndex, cell: str) -> None:
+    """Raise if dates such as ``cell`` have two digits for a year, and only those change."""
+    if (found := _YEAR_LAST.match(cell.strip())) and len(found[4]) == 2:
+        days, months, years = (np.diff(part) for part in (times.day, times.month, times.year))
+        if ((days == 0) & (months == 0) & (years > 0)).any():
+            raise _year_may_lead(found[0])
+
+
+def _year_may_lead(date: str) -> TableError:
+    return TableError(
+        f"Dates such as {date} may begin with the year. Write years with four digits, "
+        "or pass --day-first if they begin with the day."
+    )
+
+
+def shows_whole_days(times: pd.DatetimeIndex) -> bool:
+    """Whether some hour is not on a 12-hour clock."""
+    hours = times.hour.to_numpy()
+    return bool(((hours < 1) | (hours > 12)).any())
+
+
+def refuse_half_days(times: pd.DatetimeIndex) -> None:
+    """Raise if written times go from 12:59 back to 01:00, and never reach 13:00."""
+    hours, steps = times.hour.to_numpy(), np.diff(ticks_of(times)) / 1e9
+    wraps = (hours[:-1] == 12) & (hours[1:] == 1) & (steps < 0) & (steps > -DAY / 2)
+    is_in_order = np.mean((steps < 0) & ~wraps) < 0.1 if wraps.any() else False
+    if is_in_order and not shows_whole_days(times):
+        raise TableError(
+            f"The times go back from {times[wraps.argmax()]} to 1 o'clock, as on a 12-hour clock "
+            "with no AM and PM. Save them with those, or pass --time-column none."
+        )
 
 
 def to_times(

@@ -13,7 +13,7 @@ from oddspan.core.errors import InputError, listed
 from oddspan.core.schema import Schema
 from oddspan.core.series import Series, SeriesKeys
 from oddspan.core.ticks import is_timed, ticks_of, ticks_per_second
-from oddspan.io.cells.times import in_zone
+from oddspan.io.cells.times import in_zone, refuse_half_days, refuse_leaping_years, shows_whole_days
 from oddspan.io.columns.channels import channel_columns, without_infinities
 from oddspan.io.columns.keys import key_columns, series_keys
 from oddspan.io.columns.table import Table, opened
@@ -46,6 +46,7 @@ class ChunkReader:
         self.is_settled = False
         self._names: set[str] = set()
         self._last_seconds: float | None = None
+        self._has_whole_days = False
         self._lookout = SeriesLookout([], group)
 
     def state(self) -> dict[str, Any]:
@@ -57,6 +58,7 @@ class ChunkReader:
             "is_settled": self.is_settled,
             "names": sorted(self._names),
             "last_clock": self._last_seconds,
+            "has_whole_days": self._has_whole_days,
             "lookout": self._lookout.columns,
         }
 
@@ -67,6 +69,7 @@ class ChunkReader:
         reader = cls(options, tuple(state["group"]), schema)
         reader.is_settled, reader._names = state["is_settled"], set(state["names"])
         reader._last_seconds = state["last_clock"]
+        reader._has_whole_days = state["has_whole_days"]
         reader._lookout = SeriesLookout(list(state["lookout"]), reader.group)
         return reader
 
@@ -111,6 +114,9 @@ class ChunkReader:
         schema, times = series.schema or self.schema, series.times
         if self.is_settled:
             schema, times = self._continued(schema, times, table)
+        is_dated = schema.time_kind == "date" and len(times) > 0
+        if is_dated and timing and timing[0] in table.text and times.tz is None:
+            self._check_spelling(table, times, table.text[timing[0]])
         if is_numbered := not (timing or table.frame.index.name or ticks_per_second(times)):
             times = times.rename(ROW_NUMBERS)
         keys = series_keys(table, rows) if self.group else None
@@ -125,6 +131,7 @@ class ChunkReader:
 
         self.schema, self.group = replace(schema, channels=series.channels), table.group
         self.is_settled, self._names, self._lookout = True, names, lookout
+        self._has_whole_days = self._has_whole_days or (is_dated and shows_whole_days(times))
         if schema.time_kind in ("clock", "date") and len(times):
             self._last_seconds = _seconds(times[-1:])
         return series
@@ -157,6 +164,15 @@ class ChunkReader:
         if self.is_settled and (new := [name for name in table.kinds if name not in taken]):
             table.notes.append(f"New, and not read: {listed(new)}.")
         return timing, list(known)
+
+    def _check_spelling(self, table: Table, times: pd.DatetimeIndex, cells: list[str]) -> None:
+        """Refuse what a whole file shows at once, and a stream only from one row to the next."""
+        if self._last_seconds is not None:
+            times = times.insert(0, pd.Timestamp(round(self._last_seconds), unit="s"))
+        if self.options.day_first is None and cells:
+            refuse_leaping_years(times, cells[0])
+        if not (self._has_whole_days or table.group):
+            refuse_half_days(times)
 
     def _order_that_follows(self, table: Table, timing: tuple[str, ...]) -> bool | None:
         """What follows 05/05 23:59 is the next day, and that shows which number is the day."""
