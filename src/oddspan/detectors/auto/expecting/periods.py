@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from oddspan.core.types import Floats
+from oddspan.core.types import Floats, Ints
 from oddspan.detectors.auto.expecting.calendar import Phases
 from oddspan.detectors.auto.robust import bridged, quantiles, running_total, trimmed, zeroed
 
@@ -94,12 +94,17 @@ def aligned(profile: Floats, period: float, values: Floats, level: float) -> Flo
     reach = 2 * np.ptp(profile)
     slower = cycle_mean(values, period) - profile.mean() if rows >= 2 * period + 8 else level
     values = np.clip(values - slower, profile.min() - reach, profile.max() + reach)
-    known, values = ~np.isnan(values), zeroed(values)
-    spectrum, squares = rfft(profile).conj(), rfft(profile**2).conj()
     laid, length = np.empty(rows), int(max(ALIGNED_CYCLES * period, 256))
     for start in range(0, rows, length):
         seen = slice(max(min(start, rows - length), 0), start + length)
-        counts, sums = (np.bincount(bins[seen], part[seen], size) for part in (known, values))
-        shift = irfft(rfft(counts) * squares - 2 * rfft(sums) * spectrum, size).argmin()
+        shift = best_shift(profile, bins[seen], values[seen])
         laid[start : start + length] = profile[(bins[start : start + length] - shift) % size]
     return laid
+
+
+def best_shift(profile: Floats, bins: Ints, values: Floats) -> int:
+    """The shift for which ``profile[bins - shift]`` has the least squared error."""
+    size = len(profile)
+    counts, sums = (np.bincount(bins, part, size) for part in (~np.isnan(values), zeroed(values)))
+    spectrum, squares = rfft(profile).conj(), rfft(profile**2).conj()
+    return int(irfft(rfft(counts) * squares - 2 * rfft(sums) * spectrum, size).argmin())
