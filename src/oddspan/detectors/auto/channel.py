@@ -13,7 +13,7 @@ from oddspan.detectors.auto.robust import bridged
 from oddspan.detectors.auto.scoring.departures import departures_of
 from oddspan.detectors.auto.scoring.pooling import UsualPeaks, usual_peaks
 from oddspan.detectors.auto.scoring.residuals import Calibration, Scan
-from oddspan.detectors.auto.scoring.statistics import SINGLE, SPIKE, STATISTICS
+from oddspan.detectors.auto.scoring.statistics import JUMP, SINGLE, SPIKE, STATISTICS
 from oddspan.detectors.auto.tails import PEAK_MARGIN
 from oddspan.thresholds.peaks import SHOULDER
 
@@ -73,6 +73,9 @@ class Reading(NamedTuple):
             if local.any():
                 centres[local] = bridged(baseline)[local] + limits[SPIKE].centre
                 widths[:, local] = np.array(limits[SPIKE][1:])[:, None]
+        if JUMP in limits:
+            jumps = np.flatnonzero(scan.sources == JUMP)
+            centres[jumps], widths[:, jumps] = scan.residuals[jumps - 1], limits[JUMP].above
         if (reach := scan.departures.reach) is not None:
             widths = np.minimum(widths, np.maximum(reach + np.array([centres, -centres]), 0))
         expected = expected + centres * spread

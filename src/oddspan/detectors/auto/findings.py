@@ -18,7 +18,9 @@ KEPT_VALUES = 2**24
 
 STUCK_ROWS = 12
 
-_OF_VARIANCE = np.array([statistic.of != "residuals" for statistic in STATISTICS])
+_OF_VARIANCE = np.array(
+    [statistic.of != "residuals" and statistic.span > 1 for statistic in STATISTICS]
+)
 
 
 @dataclass(eq=False)

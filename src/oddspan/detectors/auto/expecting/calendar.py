@@ -46,6 +46,11 @@ class Calendar:
             self._phases[season] = _phases(season, self.clock)
         return self._phases[season]
 
+    def bins(self, season: str, count: int) -> Ints:
+        """Each row's place among so many equal parts of a season."""
+        phases = self.phases(season)
+        return phases.bins * count // phases.size
+
 
 def _phases(season: str, clock: Clock) -> Phases:
     step = clock.step

@@ -45,6 +45,11 @@ SEASON_MISMATCH = 0.4
 UNEXPLAINED = 0.3
 """A channel keeps to a timetable if its seasons leave less than this share of its variance."""
 
+SETTLING_SHARE = 0.1
+SETTLING_ERROR = 0.04
+"""A channel that is between modes for that share of its rows hardly reaches them. They are known
+only to this share of their range."""
+
 _LARGEST_RESIDUAL = 1e9
 
 
@@ -139,14 +144,21 @@ def fit_expectation(
     if (restless := restless_rows(forecast.residuals(), rhythm)).any():
         held |= restless
         spread, forecast = spread_without(held)
+    unruly = restless | spread.jitter.rows(calendar) if calendar and spread.jitter else restless
     noise = _noise(
-        forecast._replace(readings=np.where(restless, np.nan, active)),
+        forecast._replace(readings=np.where(unruly, np.nan, active)),
         spread.unit,
         change,
         rhythm,
         seasons,
     )
-    noise = noise._replace(patterned=noise.patterned and not modes)
+    # Bursts that are linear noise on the scale of their logarithm hold no pattern.
+    bursty = noise.patterned and offset and not (noise.waveform or noise.timetabled)
+    if modes or (bursty and is_plain(innovations(scaled - base - by_row))):
+        noise = noise._replace(patterned=False)
+    if modes and not noise.plain and np.mean(np.diff(base) != 0) > SETTLING_SHARE:
+        error = SETTLING_ERROR * np.ptp(base) / spread.unit
+        noise = noise._replace(resolution=max(noise.resolution, error), rounding=3 * error)
     end = float(calendar.clock.seconds[-1]) if calendar else None
     extremes = fit_extremes(readings, change)
     fitted = Expectation(
@@ -170,7 +182,9 @@ def _noise(
     rounding *= quantiles(np.abs(errors), [0.99])[0] < rounding
     patterned = not (plain or rounding) and bool(mismatch or not is_plain(innovations(residuals)))
     lowest, low, under, over, high = quantiles(readings, [0.001, 0.005, 0.05, 0.95, 0.995])
-    level = median((expected / spread)[~np.isnan(readings)]) if lowest >= 0 else 0.0
+    level = (
+        median((expected / spread)[~np.isnan(readings)]) if lowest >= 0 and not mismatch else 0.0
+    )
     resolution, waveform = max(change / unit, jump / 2), mismatch * (high - low) / unit
     timetabled = patterned and any(season.name for season in seasons)
     timetabled = timetabled and _variance(errors) < UNEXPLAINED * _variance(readings)

@@ -11,12 +11,14 @@ import numpy as np
 
 from oddspan.core.types import Bools, Floats, Ints
 from oddspan.detectors.auto.robust import (
+    bridged,
     deviation,
     in_blocks,
     median,
     quantiles,
     row_quantile,
     running_median,
+    running_total,
     usual_size,
     zeroed,
 )
@@ -32,6 +34,11 @@ HELD_SHARE = 1 / 10
 """Without training, a change that never reverts is the new normal after this share of the rows."""
 
 SMOOTHED_BLOCKS = 5
+SMOOTH = 0.7
+"""A level is a curve if its slope changes by less than this share. A random walk's does by 1.2."""
+
+SLOPE_ERROR = 0.2
+"""The share of its usual slope by which a curve may be out."""
 
 GATE = 4.5
 """A block this many deviations from the level is a change."""
@@ -87,10 +94,15 @@ def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
         first = median(medians[: count // 2])
     patience = max(round(HELD_SHARE * count), 2)
     levels, held, regimes = _track(medians, first, noise, wander, patience)
+    if wander and (course := _course(medians)) is not None:
+        left = medians - course
+        slight = max(usual_size(np.diff(left)), SLOPE_ERROR * usual_size(np.diff(course)))
+        levels, held, regimes = _track(left, median(left[:5]), slight, slight, patience)
+        levels += course
     lowest, highest, last = float(levels.min()), float(levels.max()), float(levels[-1])
     level = Level(block, drift, noise, wander, lowest, highest, last, rows, (low, high))
     by_row = _by_row(levels, regimes, block, rows) + drift * np.arange(rows)
-    return level, by_row, held.repeat(block)[:rows]
+    return level, by_row, _held_rows(held * (medians - levels), values - by_row, block)
 
 
 def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) -> Floats:
@@ -115,6 +127,16 @@ def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) 
     widest = (level.highest - level.lowest) / 4
     levels, _, regimes = _track(medians, first, noise, wander, len(medians) + 1, widest**2)
     return _by_row(levels, regimes, block, len(values)) + ramp
+
+
+def _held_rows(changes: Floats, residuals: Floats, block: int) -> Bools:
+    """The rows of blocks with a change, and those beside them that go half as far."""
+    changes = np.pad(zeroed(changes), 1)
+    held = (changes[1:-1] != 0).repeat(block)[: len(residuals)]
+    for beside in (changes[:-2], changes[2:]) if held.any() else ():
+        change = beside.repeat(block)[: len(residuals)]
+        held |= 2 * residuals * change > change * change
+    return held
 
 
 def _scatter(medians: Floats) -> float:
@@ -190,15 +212,24 @@ def _track(
         kept = part[~held[part] & ~np.isnan(medians[part])]
         if len(kept) and wander:
             smooth = running_median(medians[kept], SMOOTHED_BLOCKS)
-            smooth[1:-1] = (smooth[:-2] + 2 * smooth[1:-1] + smooth[2:]) / 4
+            smooth[1:-1] += np.clip(np.diff(smooth, 2) / 4, -noise, noise)
             levels[part] = np.interp(part, kept, smooth)
         elif len(kept):
             levels[part] = median(medians[kept])
     return levels, held, regimes
 
 
+def _course(medians: Floats) -> Floats | None:
+    """The sum of the usual slopes, if they change slowly, as in a day or two of traffic."""
+    slopes = np.diff(medians)
+    if not usual_size(np.diff(slopes)) < SMOOTH * usual_size(slopes):
+        return None
+    return running_total(bridged(running_median(slopes, SMOOTHED_BLOCKS)))
+
+
 def _by_row(levels: Floats, regimes: Ints, block: int, rows: int) -> Floats:
-    level = np.interp(np.arange(rows), (np.arange(len(levels)) + 0.5) * block - 0.5, levels)
+    ends = np.pad(levels, 1, "reflect", reflect_type="odd")
+    level = np.interp(np.arange(rows), (np.arange(len(ends)) - 0.5) * block - 0.5, ends)
     for before in np.flatnonzero(np.diff(regimes)):
         level[before * block : (before + 1) * block] = levels[before]
         level[(before + 1) * block : (before + 2) * block] = levels[before + 1]

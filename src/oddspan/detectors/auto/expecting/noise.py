@@ -61,6 +61,11 @@ class Noise(NamedTuple):
     timetabled: bool
     """Whether seasons of the calendar explain most of the readings."""
 
+    @property
+    def linear(self) -> bool:
+        """Whether residuals hold a memory of the last one, and no more."""
+        return not self.plain and not self.patterned
+
 
 def smallest_change(readings: Floats, residuals: Floats) -> float:
     """A count's unit, a small step of noise, or the least change that rounding cannot cause."""

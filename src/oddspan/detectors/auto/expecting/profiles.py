@@ -13,6 +13,10 @@ from oddspan.detectors.auto.tails import CLEAR
 SIGNIFICANT = 4.0
 """A harmonic is kept at this many times the power of noise, a single bin at as many deviations."""
 
+MANY_CYCLES = 6
+MOST_DOUBT = 4.0
+"""Odd cycles cast doubt on a season as a whole, but among so many only up to this factor."""
+
 _MEDIAN_VARIANCE = math.pi / 2
 
 
@@ -37,14 +41,12 @@ def fit_profile(values: Floats, phases: Phases) -> Floats | None:
         floor = np.maximum(power, max(median(power), 1e-20 * cap**2, 1e-140))
         return np.abs(spectrum) ** 2 / (_MEDIAN_VARIANCE * floor / cycles * (1 + 4 / cycles))
 
+    robust = over_noise(np.clip(some, -2 * noise, 2 * noise) if noise else some)
+    ratios = np.maximum(over_noise(some), robust / MOST_DOUBT * (cycles >= MANY_CYCLES))
     # A season that only some rows have, as weekends are, can show in its mean alone.
-    ratios = over_noise(some)[int(phases.cycles.min() >= 0) :]
+    ratios = ratios[int(phases.cycles.min() >= 0) :]
     shown = ratios.max(initial=0) > math.log(phases.size) + 2 * SIGNIFICANT
-    smooth = np.zeros(phases.size)
-    if shown:
-        # Odd cycles cast doubt on a season as a whole, but cost one that is shown no harmonics.
-        kept = over_noise(np.clip(some, -2 * noise, 2 * noise) if noise else some) > SIGNIFICANT
-        smooth = irfft(spectrum * kept, phases.size)
+    smooth = irfft(spectrum * (robust > SIGNIFICANT) * shown, phases.size)
     beyond = np.abs(smooth - np.clip(smooth, low, high))
     if not shown and not (beyond > 1.5 * lucky).any():
         return None

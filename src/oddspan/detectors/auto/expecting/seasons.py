@@ -10,6 +10,7 @@ from scipy.fft import irfft, rfft
 from oddspan.core.durations import DAY, WEEK
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.expecting.calendar import Calendar, Phases
+from oddspan.detectors.auto.expecting.jitter import Jitter, find_jitter
 from oddspan.detectors.auto.expecting.periods import (
     aligned,
     cycle_mean,
@@ -26,6 +27,7 @@ from oddspan.detectors.auto.robust import (
     quantiles,
     row_quantile,
     trimmed,
+    usual_size,
     zeroed,
 )
 
@@ -78,7 +80,8 @@ def fit_seasons(values: Floats, calendar: Calendar | None) -> tuple[list[Season]
             break
     rhythm = search.rhythm or search.beat()
     # What keeps to the hour, day or week is people's doing, however loosely.
-    by_the_clock = any(abs(rhythm - cycle) < 0.03 * cycle for cycle in (day / 24, day, 7 * day))
+    cycles = day * np.array([1 / 24, 1, 7, *range(2, 7 * (day >= 24))])
+    by_the_clock = (np.abs(rhythm - cycles) < 0.03 * cycles).any()
     return search.seasons, search.total, 0.0 if by_the_clock else rhythm
 
 
@@ -95,10 +98,13 @@ class _Search:
         seasons, total, week = list(self.seasons), self.total.copy(), WEEK / calendar.clock.step
         trends: dict[float, Floats] = {}
         self._add_calendar(calendar, trends)
-        if any(season.name == "week" for season in self.seasons):
+        names = {season.name for season in self.seasons}
+        few_days = names == {"day"} and "week" not in calendar.seasons
+        if "week" in names or few_days:
             # Where weekdays differ, an incident makes another of them the week's median.
+            # Among a few days, a step passes for a drift.
             left = self._values - self.total
-            trend = _trend(left, week)
+            trend = _trend(left, week / 7 if few_days else week)
             if np.ptp(trend - trends[week]) > BIASED_TREND * deviation(left - trend):
                 self.seasons, self.total = seasons, total
                 self._add_calendar(calendar, {week: trend})
@@ -114,6 +120,9 @@ class _Search:
                 trends[phases.rows] = (cycle_mean if name == "year" else _trend)(left, phases.rows)
             left -= trends[phases.rows]
             left -= median(left)
+            if name in ("weekend", "week") and (jitter := _jitter_of(left, calendar)):
+                # An unpunctual job meets itself a week later by chance.
+                left[jitter.rows(calendar)] = np.nan
             profile = fit_profile(left, phases)
             if name == "month":
                 # Some days of a month are counted from its end.
@@ -185,6 +194,11 @@ def seasonal_part(
         elif period:
             total += aligned(profile, period, values - total, level)
     return total
+
+
+def _jitter_of(values: Floats, calendar: Calendar) -> Jitter | None:
+    size = usual_size(values)
+    return find_jitter(np.abs(values) / size, calendar) if size else None
 
 
 def _period_of(values: Floats) -> tuple[float, float]:

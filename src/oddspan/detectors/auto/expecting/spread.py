@@ -3,16 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from oddspan.core.types import Floats, Ints
 from oddspan.detectors.auto.expecting.calendar import Calendar
+from oddspan.detectors.auto.expecting.jitter import Jitter, find_jitter
 from oddspan.detectors.auto.robust import ONE_DEVIATION, median, row_quantile, sampled, usual_size
-from oddspan.detectors.auto.tails import ALARM
 
 LEVEL_BINS = 8
 TIME_BINS = {"day": 24, "week": 7}
-JITTER_BINS = 96
 FEWEST_IN_BIN = 30
 
 NARROWEST = 0.5
@@ -28,8 +26,7 @@ class Spread(NamedTuple):
     by_level: Floats
     by_time: dict[str, Floats]
     """Both as logarithms of a factor of the unit."""
-    jitter: Floats
-    """A factor for each quarter of an hour, or empty."""
+    jitter: Jitter | None
     peak_error: float
     offset: float
     typical: float
@@ -47,11 +44,11 @@ class Spread(NamedTuple):
             factors = np.interp(expected, self.levels, self.by_level)
         for season, by_bin in self.by_time.items() if calendar else ():
             assert calendar is not None
-            factors = factors + by_bin[_time_bins(calendar, season, len(by_bin))]
+            factors = factors + by_bin[calendar.bins(season, len(by_bin))]
         beyond = np.maximum(expected - self.levels[-1], 0) * (self.peak_error / self.unit)
         factors = np.maximum(np.exp(factors), NARROWEST)
-        if calendar and len(self.jitter):
-            factors = factors * self.jitter[_time_bins(calendar, "day", len(self.jitter))]
+        if calendar and self.jitter:
+            factors = factors * self.jitter.factors(calendar)
         if self.offset:
             return self.unit * factors * _proportion(expected, self.offset, self.typical)
         return self.unit * np.sqrt(factors**2 + beyond**2)
@@ -93,7 +90,7 @@ def fit_spread(
             and shown in calendar.seasons
             and calendar.phases(season).cycles.max() >= fewest
         ):
-            bins = _time_bins(calendar, season, TIME_BINS[season])[rows]
+            bins = calendar.bins(season, TIME_BINS[season])[rows]
             order = np.argsort(bins.astype(np.uint8), kind="stable")
             if (factors := _factors(sizes[order], bins[order], TIME_BINS[season])).any():
                 by_time[season] = factors
@@ -103,39 +100,20 @@ def fit_spread(
         levels,
         by_level,
         by_time,
-        np.empty(0),
+        None,
         PEAK_ERROR * (not drifts),
         offset * drifts,
         typical,
     )
-    if calendar and "day" in calendar.seasons and calendar.phases("day").cycles.max() >= 4:
-        return spread._replace(
-            jitter=_jitter(np.abs(errors) / spread.at(whole, calendar), calendar)
-        )
-    return spread
-
-
-def _jitter(sizes: Floats, calendar: Calendar) -> Floats:
-    """Factors for the times near which most days have a peak, as an unpunctual job does."""
-    days, _, size, _ = calendar.phases("day")
-    count, large = min(size, JITTER_BINS), np.flatnonzero(sizes > ALARM * 0.75)
-    if len(large) <= days.max() / 2:
-        return np.empty(0)
-    peaks = np.zeros((count, days.max() + 1))
-    np.maximum.at(peaks, (_time_bins(calendar, "day", count)[large], days[large]), sizes[large])
-    usual = row_quantile(maximum_filter1d(peaks, 3, axis=0, mode="wrap"), 0.4)
-    return (
-        np.maximum(maximum_filter1d(usual, 3, mode="wrap") / 1.5, 1) if usual.any() else np.empty(0)
+    if not calendar:
+        return spread
+    return spread._replace(
+        jitter=find_jitter(np.abs(errors) / spread.at(whole, calendar), calendar)
     )
 
 
 def _proportion(expected: Floats, offset: float, typical: float) -> Floats:
     return (np.maximum(expected, 0) + offset) / (max(typical, 0) + offset)
-
-
-def _time_bins(calendar: Calendar, season: str, count: int) -> Ints:
-    phases = calendar.phases(season)
-    return phases.bins * count // phases.size
 
 
 def _factors(sizes: Floats, bins: Ints, count: int) -> Floats:

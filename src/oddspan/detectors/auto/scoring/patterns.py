@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from oddspan.core.events import span_peaks, spans_of
 from oddspan.core.types import Bools, Floats
@@ -29,10 +29,10 @@ PEAK_BLOCKS = 36
 """A view is measured against its largest values in this many blocks of time."""
 
 OPENING = 2.0
-WAVEFORM_OPENING = 2.2
+WAVEFORM_OPENING = 2.4
 """The mean over views that scores 1. Real waveforms are a little irregular, so theirs is higher."""
 
-TIMETABLE_MARGIN = 1.4
+TIMETABLE_MARGIN = 2.0
 """Where the calendar says what to expect, a pattern has little to add."""
 
 DOUBT = 4
@@ -55,7 +55,10 @@ def pattern_scores(
         MOST_REFERENCES,
     )
     stretches = np.array_split(values, -(-len(values) // STRETCH_ROWS))
-    found = [_by_window(part, _without_copy(training, part), references) for part in stretches]
+    found = [
+        _by_window(part, _without_copy(training, part), references, noise.rhythm)
+        for part in stretches
+    ]
     # Each further stretch or channel is a further chance of a false alarm.
     opening = (WAVEFORM_OPENING if noise.waveform else OPENING) * (
         channels * len(stretches)
@@ -89,7 +92,7 @@ def nearest_pattern(values: Floats, rows: slice) -> Floats:
     return values[best + start - before : best + stop - before] + shifts[best] + usual
 
 
-def _by_window(values: Floats, training: Floats, references: int) -> Floats:
+def _by_window(values: Floats, training: Floats, references: int, rhythm: float) -> Floats:
     """At each row, a mean over the views of the windows centred there, each at its best length."""
     together = np.concatenate([training, values])
     kept = np.flatnonzero(~np.isnan(together))
@@ -107,6 +110,9 @@ def _by_window(values: Floats, training: Floats, references: int) -> Floats:
         for name, sizes in views.items():
             centred = np.clip((cells - (length - stride) // 2) // stride, 0, len(sizes) - 1)
             excess = weight * _excess(sizes.astype(np.float64), length // stride)
+            if name == "calm" and length < 2 * rhythm:
+                # A few windows can just fit into a long cycle, between two of its jumps.
+                excess = minimum_filter1d(excess, 5)
             best[name] = np.maximum(best.get(name, 0), excess[centred])
     if best:
         # Views may disagree a little on the place. The power lets what few of them see count.

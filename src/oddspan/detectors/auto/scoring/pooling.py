@@ -4,6 +4,7 @@ In a wide table of real metrics some channel is always odd. So each is measured 
 usual peaks, and an event needs several channels at once, or one far beyond its peaks.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.robust import block_peak, median
 from oddspan.detectors.auto.scoring.residuals import Scan
 from oddspan.detectors.auto.scoring.spans import Windows
+from oddspan.detectors.auto.tails import Limits
 from oddspan.thresholds.peaks import SHOULDER
 
 FEW_UNRULY = 3
@@ -25,6 +27,9 @@ OWN_PEAK = 0.85
 
 MARGIN = 4.5
 """An event is so many usual peaks: of brief scores, of the pool of lasting ones, or of one."""
+
+TOGETHER = 2.0
+"""The pool of brief scores is also this many times its own usual peak."""
 
 LASTING_CAP = 1.5
 """In usual peaks, so that the pool of lasting scores rises only with several channels."""
@@ -44,9 +49,8 @@ class UsualPeaks(NamedTuple):
 
 
 class PoolLimits(NamedTuple):
-    brief_centre: float
-    lasting_centre: float
-    lasting_limit: float
+    brief: Limits
+    lasting: Limits
     narrow: bool
 
 
@@ -83,18 +87,16 @@ class Pool:
         return np.maximum(alone, np.maximum(brief, lasting) / MARGIN)
 
     def limits(self, narrow: bool) -> PoolLimits:
-        lasting = self._lasting_pool()
-        centre = median(lasting)
-        limit = max(MARGIN * (block_peak(lasting, OWN_PEAK) - centre), LEAST_POOLED)
-        return PoolLimits(median(np.sqrt(self._brief)), centre, limit, narrow)
+        brief = _limits(np.sqrt(self._brief), TOGETHER, MARGIN)
+        return PoolLimits(brief, _limits(self._lasting_pool(), MARGIN, LEAST_POOLED), narrow)
 
     def scores(self, limits: PoolLimits | None) -> Floats:
         """With no limits, as for a single channel, its own scores."""
         if limits is None:
             return self._highest
         alone = self._highest if limits.narrow else self._alone
-        brief = (np.sqrt(self._brief) - limits.brief_centre) / MARGIN
-        lasting = (self._lasting_pool() - limits.lasting_centre) / limits.lasting_limit
+        brief = limits.brief.scores(np.sqrt(self._brief))
+        lasting = limits.lasting.scores(self._lasting_pool())
         scores = np.maximum(alone, brief)
         # Long windows reach past a fault, whose own rows bound it better than the pool does.
         near = (
@@ -107,3 +109,9 @@ class Pool:
     def _lasting_pool(self) -> Floats:
         windows, span = Windows(np.sqrt(self._lasting)), min(POOLED_SPAN, len(self._lasting))
         return windows.centred(span, windows.means(span, 0)[0])
+
+
+def _limits(pool: Floats, margin: float, least: float) -> Limits:
+    """Channels that move together peak together, so a pool has usual peaks of its own."""
+    centre = median(pool)
+    return Limits(centre, math.inf, max(margin * (block_peak(pool, OWN_PEAK) - centre), least))

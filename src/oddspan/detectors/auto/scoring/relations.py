@@ -22,9 +22,13 @@ TIED = 0.9
 CLIP = 8.0
 """A reading beyond so many deviations is left to its own channel."""
 
-MARGINS = {1: 7.5, 16: 2.5, 64: 3.5}
+MARGINS = {1: 7.5, 16: 3.5, 64: 3.5}
 """By span, an event lies so many times as far above the median as the usual peaks do. Brief
 glitches are common, and so is a slow drift."""
+
+FEW_ROWS = 1024
+FEW_ROWS_SHARE = 0.7
+"""Fewer rows cannot calibrate the longest span, so shorter ones do its work at lower margins."""
 
 PEAK_RATIO = 3.5
 """With no training part, peaks higher than so many middling ones are those of an incident."""
@@ -110,6 +114,7 @@ def fit_relations(table: Floats, skipped: Bools, moving: Bools, trained: bool) -
     relations = Relations(columns.tolist(), centres[columns], (high - low)[columns] / 3.3, {})
     if len(columns) < 2:
         return None
+    share = FEW_ROWS_SHARE if table.shape[1] < FEW_ROWS else 1.0
     for span, means, known in relations._window_means(table, skipped):
         means = means[:, known]
         if means.shape[1] < max(ROWS_PER_CHANNEL * len(columns), 16 * max(span, FOLDS)):
@@ -118,20 +123,21 @@ def fit_relations(table: Floats, skipped: Bools, moving: Bools, trained: bool) -
         samples = [fold[:, :: fold.shape[1] // 2048 | 1].astype(np.float64) for fold in folds]
         others = [np.hstack(samples[:fold] + samples[fold + 1 :]) for fold in range(FOLDS)]
         sizes = np.concatenate(
-            [_sizes(a, *_moments(b)) for a, b in zip(folds, others, strict=True)]
+            [_sizes(a, *_moments(b, span)) for a, b in zip(folds, others, strict=True)]
         )
         centre = median(sizes)
         middling, peak = (block_peak(sizes, share) - centre for share in (0.6, 0.9))
-        limit = MARGINS[span] * max(peak if trained else min(peak, PEAK_RATIO * middling), 1)
+        usual = max(peak if trained else min(peak, PEAK_RATIO * middling), 1)
+        limit = share * MARGINS[span] * usual
         ordinary = means[:, sizes < centre + limit / 2]
         sample = ordinary[:, sampled(ordinary.shape[1])].astype(np.float64)
-        relations.distances[span] = Distance(*_moments(sample), centre, limit)
+        relations.distances[span] = Distance(*_moments(sample, span), centre, limit)
     return relations if relations.distances else None
 
 
-def _moments(sample: Floats) -> tuple[Floats, Floats]:
+def _moments(sample: Floats, span: int) -> tuple[Floats, Floats]:
     covariance = np.cov(sample)
-    ridge = RIDGE * np.diag(np.diag(covariance) + 0.05)
+    ridge = RIDGE / span * np.diag(np.diag(covariance) + 0.05)
     return sample.mean(axis=1), np.linalg.inv(covariance + ridge).astype(np.float64)
 
 

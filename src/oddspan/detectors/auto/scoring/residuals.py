@@ -12,12 +12,16 @@ from oddspan.detectors.auto.robust import bridged, quantiles, running_median
 from oddspan.detectors.auto.scoring.departures import Departures
 from oddspan.detectors.auto.scoring.spans import Windows
 from oddspan.detectors.auto.scoring.statistics import (
+    JUMP,
     LONGEST_BRIEF,
     SINGLE,
     STATISTICS,
     STILL,
     Statistic,
+    is_steady,
+    jump_limits,
     mean_prior,
+    mirrored,
     repeat_limits,
     row_prior,
     stride_of,
@@ -25,8 +29,7 @@ from oddspan.detectors.auto.scoring.statistics import (
     with_margins,
 )
 from oddspan.detectors.auto.tails import Limits, fit_limits
-
-FEWEST_SPANS = 6
+from oddspan.thresholds.peaks import SHOULDER
 
 KNEE = 4.0
 """Beyond so many limits of one row, a residual adds to a lasting fault only by its logarithm."""
@@ -74,12 +77,16 @@ class Scan:
     def fit(self, noise: Noise, held: Bools) -> Calibration:
         """Fit each limit, without the ``held`` rows and those flagged so far, and score by it."""
         skipped, limits = held if held.any() else None, {}
-        for place, (span, surround, of) in enumerate(STATISTICS):
-            if not place or len(self.residuals) >= max(FEWEST_SPANS * span, 2 * surround):
+        for place, statistic in enumerate(STATISTICS):
+            span, _, of = statistic
+            if not place or statistic.suits(noise, len(self.residuals)):
                 fit = self._fit_rows if span == 1 else self._fit_spans
                 if of == "repeats":
                     limits[place] = repeat_limits(span, self.departures.repeats)
                     self._add_repeats(place, limits[place])
+                elif place == JUMP:
+                    limits[place] = jump_limits(self.departures.changes, noise)
+                    self._add_jumps(limits[place])
                 else:
                     limits[place] = fit(place, noise, skipped)
         self._credit_duration(limits)
@@ -94,6 +101,8 @@ class Scan:
                 continue
             if of == "repeats":
                 self._add_repeats(place, limits)
+            elif place == JUMP:
+                self._add_jumps(limits)
             elif span == 1:
                 self._add_rows(place, self._values(statistic), limits)
             else:
@@ -119,9 +128,9 @@ class Scan:
     def _fit_spans(self, place: int, noise: Noise, skipped: Bools | None) -> Limits:
         span, surround, of = statistic = STATISTICS[place]
         windows = self._windows_of(place)
-        if of == "changes":
+        if of != "residuals":
             self._change = self._change or max(windows.mean(), noise.resolution / len(self.brief))
-            prior = variance_prior(span, noise, self._change, self.departures.changes)
+            prior = variance_prior(statistic, noise, self._change, self.departures.changes)
         else:
             prior = mean_prior(span, noise, windows.deviation(), self._routine[bool(surround)])
         still = self._still(statistic)
@@ -130,12 +139,15 @@ class Scan:
         if skipped is not None:
             counted[skipped[span // 2 :: stride_of(span)][: len(counted)]] = np.nan
         limits = fit_limits(counted, prior)
-        limits = limits if still else with_margins(limits, statistic, noise)
+        if not still:
+            limits = with_margins(limits, statistic, noise)
+        elif is_steady(span, noise, self.departures.changes):
+            limits = mirrored(limits, noise)
         self._add(place, windows.row_scores(span, means, shares, limits, still))
         return limits
 
     def _still(self, statistic: Statistic) -> float:
-        return STILL * self._change * (statistic.of == "changes")
+        return STILL * self._change * (statistic.of != "residuals")
 
     def _credit_duration(self, limits: dict[int, Limits]) -> None:
         """Longer spans left out the flagged rows, but a fault that lasts must score by them too."""
@@ -157,6 +169,8 @@ class Scan:
 
     def _values(self, statistic: Statistic) -> Floats:
         if not statistic.surround:
+            if statistic.of == "sizes":
+                return np.abs(self.residuals)
             return self.departures.changes if statistic.of == "changes" else self.residuals
         residuals = self.residuals
         if self._flagged is not None:
@@ -168,7 +182,7 @@ class Scan:
         statistic = STATISTICS[place]
         if (key := statistic[1:]) not in self._windows:
             values, flagged = self._values(statistic), self._flagged
-            if statistic.of == "changes":
+            if statistic.of != "residuals":
                 if flagged is not None:
                     # Flagged rows are part of a noisy or a stuck stretch, but their size is not.
                     skipped = flagged | np.roll(flagged, 1)
@@ -186,6 +200,12 @@ class Scan:
         if place == SINGLE and (reach := self.departures.reach) is not None:
             np.fmax(scores, np.maximum(-values / reach[0], values / reach[1]), out=scores)
         self._add(place, scores)
+
+    def _add_jumps(self, limits: Limits) -> None:
+        scores = limits.scores(self.departures.changes)
+        # The way back from an event is no further one.
+        scores[1:][self._scores[:-1] >= SHOULDER] = 0
+        self._add(JUMP, scores * (scores >= 1))
 
     def _add_repeats(self, place: int, limits: Limits) -> None:
         if self.departures.repeats.max() > limits.above:

@@ -7,8 +7,10 @@ import numpy as np
 
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.expecting.noise import LEAST_CHANGES, Noise
-from oddspan.detectors.auto.robust import block_peak
+from oddspan.detectors.auto.robust import block_peak, median
 from oddspan.detectors.auto.tails import ALARM, Limits, Prior
+
+FEWEST_SPANS = 6
 
 
 class Statistic(NamedTuple):
@@ -17,13 +19,21 @@ class Statistic(NamedTuple):
     surround: int = 0
     """If not 0, residuals are taken from the median of so many around them, which sees a brief
     event on a day that is off throughout."""
-    of: Literal["residuals", "changes", "repeats"] = "residuals"
-    """Of changes it is the logarithm of their mean, which stands for the variance."""
+    of: Literal["residuals", "changes", "sizes", "repeats"] = "residuals"
+    """Of changes or sizes it is the logarithm of their mean, which stands for the variance."""
+
+    def suits(self, noise: Noise, rows: int) -> bool:
+        # Only in a rhythm can the swing change while the steps between rows stay much the same.
+        swings = self.of != "sizes" or (noise.waveform > 0 and 2 * noise.rhythm <= self.span)
+        # Only noise that wanders can hide a jump, and only with no bursts is one news.
+        jumps = self != STATISTICS[JUMP] or noise.linear
+        return swings and jumps and rows >= max(FEWEST_SPANS * self.span, 2 * self.surround)
 
 
 STATISTICS = (
     Statistic(1),
     Statistic(1, surround=15),
+    Statistic(1, of="changes"),
     Statistic(4, surround=121),
     Statistic(4),
     Statistic(12, of="repeats"),
@@ -33,11 +43,12 @@ STATISTICS = (
     Statistic(64, of="changes"),
     Statistic(256),
     Statistic(256, of="changes"),
+    Statistic(256, of="sizes"),
     Statistic(1024),
 )
 """In order. Each leaves out the rows that those before it flagged, so no event is smeared."""
 
-SINGLE, SPIKE = 0, 1
+SINGLE, SPIKE, JUMP = 0, 1, 2
 LONGEST_BRIEF = 4
 
 LARGE_DROP = 0.25
@@ -62,6 +73,14 @@ VARIANCE_MARGIN = 2.0
 LEAST_VARIANCE_RATIO = 2.0
 """A smaller change of variance is no event."""
 
+LEAST_SWING_RATIO = 3.0
+"""The swing of a real rhythm waxes and wanes."""
+
+NORMAL_PEAK = 5.0
+LOPSIDED = 1.5
+"""If changes peak below so many times their median, as normal ones do, a variance falls about as
+far as it rises, within this ratio."""
+
 WAVEFORM_SHIFT = 1.3
 WAVEFORM_VARIANCE_RATIO = 15.0
 """How far the mean and the variance within part of a cycle can be out, by its phase alone."""
@@ -72,6 +91,9 @@ WAVEFORM_SPAN = 64
 STILL = 0.02
 """Added to the mean change, as a share of the usual one, so that its logarithm is finite."""
 
+JUMP_MARGIN = 3.0
+"""A jump from one row to the next is an event at so many times the usual largest ones."""
+
 USUAL_REPEATS = 3
 """Only a channel whose readings seldom come more often in a row can be seen to be stuck."""
 
@@ -81,7 +103,7 @@ def row_prior(noise: Noise) -> Prior:
         least=max(LEAST_CHANGES * noise.resolution, 2 * noise.waveform),
         block=int(1.5 * noise.rhythm),
         plain=noise.plain,
-        linear=not noise.plain and not noise.patterned,
+        linear=noise.linear,
         large_drop=(PLAIN_DROP if noise.plain else LARGE_DROP) * noise.level,
     )
 
@@ -99,9 +121,10 @@ def mean_prior(span: int, noise: Noise, deviation: float, routine: float) -> Pri
     return prior._replace(margin=margin, large_drop=rows.large_drop)
 
 
-def variance_prior(span: int, noise: Noise, change: float, changes: Floats) -> Prior:
+def variance_prior(statistic: Statistic, noise: Noise, change: float, changes: Floats) -> Prior:
     """From the ``changes`` between rows, whose mean is ``change``."""
-    ratio, prior = LEAST_VARIANCE_RATIO, _span_prior(span, noise)
+    span, prior = statistic.span, _span_prior(statistic.span, noise)
+    ratio = LEAST_SWING_RATIO if statistic.of == "sizes" else LEAST_VARIANCE_RATIO
     if change < noise.resolution / 3:
         # A channel that mostly rests may do so for a whole window, or change a few times.
         ratio = max(ratio, 1 + 2 * LEAST_CHANGES * noise.resolution / span / (STILL * change))
@@ -118,6 +141,11 @@ def variance_prior(span: int, noise: Noise, change: float, changes: Floats) -> P
     return prior if steady else prior._replace(margin=VARIANCE_MARGIN)
 
 
+def jump_limits(changes: Floats, noise: Noise) -> Limits:
+    least = LEAST_CHANGES * noise.resolution
+    return Limits(0.0, math.inf, JUMP_MARGIN * max(least, block_peak(changes, 0.85)))
+
+
 def repeat_limits(span: int, repeats: Floats) -> Limits:
     varies = block_peak(repeats, 0.85) <= USUAL_REPEATS
     return Limits(1.0, math.inf, span - 1 if varies else math.inf)
@@ -131,6 +159,18 @@ def with_margins(limits: Limits, statistic: Statistic, noise: Noise) -> Limits:
     if statistic == STATISTICS[SPIKE] and noise.patterned:
         sides = [DIP_MARGIN * sides[0], SPIKE_MARGIN * sides[1]]
     return Limits(centre, *sides)
+
+
+def mirrored(limits: Limits, noise: Noise) -> Limits:
+    """The limits of a steady variance. Both are alike, unless a long fault has moved one."""
+    (centre, below, above), ratio = limits, 1.0 if noise.rhythm else LOPSIDED
+    return Limits(centre, min(below, ratio * above), min(above, ratio * below))
+
+
+def is_steady(span: int, noise: Noise, changes: Floats) -> bool:
+    """Whether the variance in windows of this span has neither bursts nor rests."""
+    even = noise.plain or 0 < 2 * noise.rhythm <= span
+    return even and block_peak(changes, 0.5) < NORMAL_PEAK * median(changes)
 
 
 def stride_of(span: int) -> int:

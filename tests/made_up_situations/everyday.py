@@ -1,114 +1,19 @@
-"""Series that a person judges at a glance, drawn afresh for each seed, and a judge of events.
-
-Each recipe draws its own sizes, steps and noise, so a kind is tested and not one case of it.
-"""
-
-from dataclasses import dataclass, field
+"""Outages, jobs, holidays, growth, counts and modes."""
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-import oddspan
-
-RECIPES = {}
-
-
-@dataclass
-class Situation:
-    values: np.ndarray
-    step: str
-    faults: list = field(default_factory=list)
-    """Half-open rows that events must cover."""
-    allowed: list = field(default_factory=list)
-    trained: int = 0
-    cover: float = 0.6
-
-    def frame(self):
-        start = "2026-03-01" if self.step == "MS" else "2026-03-02"
-        times = pd.date_range(start, periods=len(self.values), freq=self.step)
-        return pd.DataFrame(self.values, times).add_prefix("c")
-
-    def detect(self):
-        frame = self.frame()
-        train = frame[: self.trained] if self.trained else None
-        return oddspan.detect(frame[self.trained :], train=train)
-
-    def mistakes(self, flags):
-        flags = np.concatenate([np.zeros(self.trained, bool), flags])
-        right = np.zeros(len(flags), bool)
-        for start, stop in self.faults + self.allowed:
-            right[start:stop] = True
-        events = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-        true = [right[start:stop] for start, stop in events if right[start:stop].any()]
-        missed = sum(flags[start:stop].mean() < self.cover for start, stop in self.faults)
-        spill = sum((~rows).sum() for rows in true)
-        most = max(2 * len(self.faults), sum(stop - start for start, stop in self.faults) / 2)
-        counts = {
-            "missed": missed,
-            "false": len(events) - len(true),
-            "spill": spill * (spill > most),
-        }
-        return {name: int(count) for name, count in counts.items() if count}
-
-
-def recipe(make):
-    RECIPES[make.__name__] = lambda seed: make(
-        np.random.default_rng([seed, *make.__name__.encode()])
-    )
-    return make
-
-
-def clock(rng, days, steps=(5, 10, 15)):
-    """The step, the rows of a day, and each row's time in days from a Monday."""
-    minutes = int(rng.choice(steps))
-    day = 1440 // minutes
-    return f"{minutes}min", day, np.arange(int(days * day)) / day
-
-
-def wave(rng, days):
-    return np.sin(2 * np.pi * (days - rng.uniform(0.2, 0.45)))
-
-
-def cpu(rng, days):
-    """A daily cycle in noise of deviation 1, which is sometimes correlated."""
-    memory = rng.choice([0, 0, 0.6])
-    noise = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=len(days)))
-    return 60 + rng.uniform(4, 20) * wave(rng, days) + noise
-
-
-def traffic(rng, days):
-    """Busy days, quiet nights and slow weekends, with noise in proportion."""
-    weekend = np.where(days % 7 >= 5, rng.uniform(0.5, 0.65), 1)
-    noise = rng.normal(1, rng.uniform(0.02, 0.05), len(days))
-    return 600 * (1 + rng.uniform(0.5, 0.8) * wave(rng, days)) * weekend * noise
-
-
-def rides(rng, count):
-    days = np.arange(count)
-    year = 1 + rng.uniform(0, 0.12) * np.sin(2 * np.pi * (days / 365.25 + rng.random()))
-    week = np.array([1, 1.02, 1.03, 1.02, 0.98, 0.6, 0.45])[days % 7]
-    return 1500 * year * week * rng.normal(1, rng.uniform(0.015, 0.035), count)
-
-
-def apart(rng, first, rows, count, length):
-    """Spans at random places, with room between them."""
-    room = 2 * length + 6
-    starts = first + np.sort(rng.integers(0, rows - first - count * room, count))
-    starts += room * np.arange(count)
-    return [(int(start), int(start) + length) for start in starts]
-
-
-def pump(rng):
-    rows, running = 3000, []
-    while len(running) < rows:
-        running += [1] * rng.integers(200, 500) + [0] * rng.integers(70, 180)
-    on = np.array(running[:rows], float)
-    heat = lfilter([0.08], [1, -0.92], on - 1) + 1
-    noise = rng.normal(size=(4, rows))
-    flow, amps = on * (120 + 2 * noise[0]), on * (42 + 0.6 * noise[1])
-    vibration = 0.05 + on * (2 + 0.08 * noise[3])
-    return on, np.column_stack([flow, amps, 22 + 40 * heat + 0.4 * noise[2], vibration])
+from made_up_situations.ingredients import (
+    apart,
+    clock,
+    cpu,
+    pump,
+    rides,
+    traffic,
+    wave,
+)
+from made_up_situations.judge import Situation, recipe
 
 
 @recipe
