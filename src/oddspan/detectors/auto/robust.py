@@ -127,6 +127,6 @@ def runs_of(values: np.ndarray) -> tuple[Ints, Ints]:
 
 def running_total(values: np.ndarray) -> Floats:
     """The sum of the values before each position, and before the end."""
-    totals = np.zeros(len(values) + 1)
-    np.cumsum(values, dtype=np.float64, out=totals[1:])
-    return totals
+    totals = np.empty(len(values) + 1)
+    totals[0], totals[1:] = 0, values
+    return totals.cumsum(out=totals)

@@ -131,9 +131,9 @@ def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) 
 
 def _held_rows(changes: Floats, residuals: Floats, block: int) -> Bools:
     """The rows of blocks with a change, and those beside them that go half as far."""
-    changes = np.pad(zeroed(changes), 1)
-    held = (changes[1:-1] != 0).repeat(block)[: len(residuals)]
-    for beside in (changes[:-2], changes[2:]) if held.any() else ():
+    changes = zeroed(changes)
+    held = (changes != 0).repeat(block)[: len(residuals)]
+    for beside in (np.append(0, changes[:-1]), np.append(changes[1:], 0)) if held.any() else ():
         change = beside.repeat(block)[: len(residuals)]
         held |= 2 * residuals * change > change * change
     return held
@@ -228,7 +228,9 @@ def _course(medians: Floats) -> Floats | None:
 
 
 def _by_row(levels: Floats, regimes: Ints, block: int, rows: int) -> Floats:
-    ends = np.pad(levels, 1, "reflect", reflect_type="odd")
+    ends = np.concatenate(
+        [2 * levels[:1] - levels[:2][-1], levels, 2 * levels[-1:] - levels[-2:][0]]
+    )
     level = np.interp(np.arange(rows), (np.arange(len(ends)) - 0.5) * block - 0.5, ends)
     for before in np.flatnonzero(np.diff(regimes)):
         level[before * block : (before + 1) * block] = levels[before]

@@ -41,12 +41,15 @@ def fit_profile(values: Floats, phases: Phases) -> Floats | None:
         floor = np.maximum(power, max(median(power), 1e-20 * cap**2, 1e-140))
         return np.abs(spectrum) ** 2 / (_MEDIAN_VARIANCE * floor / cycles * (1 + 4 / cycles))
 
-    robust = over_noise(np.clip(some, -2 * noise, 2 * noise) if noise else some)
-    ratios = np.maximum(over_noise(some), robust / MOST_DOUBT * (cycles >= MANY_CYCLES))
+    usual, ratios = np.clip(some, -2 * noise, 2 * noise) if noise else some, over_noise(some)
+    if cycles >= MANY_CYCLES and np.vdot(some, some) > 1.5 * np.vdot(usual, usual):
+        ratios = np.maximum(ratios, over_noise(usual) / MOST_DOUBT)
     # A season that only some rows have, as weekends are, can show in its mean alone.
     ratios = ratios[int(phases.cycles.min() >= 0) :]
     shown = ratios.max(initial=0) > math.log(phases.size) + 2 * SIGNIFICANT
-    smooth = irfft(spectrum * (robust > SIGNIFICANT) * shown, phases.size)
+    smooth = np.zeros(phases.size)
+    if shown:
+        smooth = irfft(spectrum * (over_noise(usual) > SIGNIFICANT), phases.size)
     beyond = np.abs(smooth - np.clip(smooth, low, high))
     if not shown and not (beyond > 1.5 * lucky).any():
         return None

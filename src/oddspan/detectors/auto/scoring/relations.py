@@ -93,8 +93,13 @@ class Relations(NamedTuple):
             yield span, means, np.pad(counts > 0.75 * span, margins)
 
     def _standardised(self, table: Floats) -> Float32s:
-        values = (table[self.columns] - self.centres[:, None]) / self.scales[:, None]
-        return np.where(np.abs(values) > CLIP, np.nan, values).astype(np.float32)
+        values = np.empty((len(self.columns), table.shape[1]), np.float32)
+        for row, column, centre, scale in zip(
+            values, self.columns, self.centres, self.scales, strict=True
+        ):
+            own = (table[column] - centre) / scale
+            row[:] = np.where(np.abs(own) > CLIP, np.nan, own)
+        return values
 
 
 def fit_relations(table: Floats, skipped: Bools, moving: Bools, trained: bool) -> Relations | None:

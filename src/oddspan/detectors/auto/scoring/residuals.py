@@ -141,8 +141,8 @@ class Scan:
         limits = fit_limits(counted, prior)
         if not still:
             limits = with_margins(limits, statistic, noise)
-        elif is_steady(span, noise, self.departures.changes):
-            limits = mirrored(limits, noise)
+        elif (even := mirrored(limits, noise)) != limits:
+            limits = even if is_steady(span, noise, self.departures.changes) else limits
         self._add(place, windows.row_scores(span, means, shares, limits, still))
         return limits
 
@@ -214,7 +214,9 @@ class Scan:
 
     def _add(self, place: int, scores: Floats) -> None:
         higher = scores > self._scores
-        self.sources[higher if self._flagged is None else higher & ~self._flagged] = place
+        np.putmask(
+            self.sources, higher if self._flagged is None else higher & ~self._flagged, place
+        )
         part = self.brief if STATISTICS[place].span <= LONGEST_BRIEF else self.lasting
         np.maximum(part, scores, out=part)
         np.maximum(self._scores, scores, out=self._scores)

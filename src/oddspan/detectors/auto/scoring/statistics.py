@@ -134,7 +134,7 @@ def variance_prior(statistic: Statistic, noise: Noise, change: float, changes: F
         by_phase = WAVEFORM_VARIANCE_RATIO * _within_cycle(span, noise.rhythm)
         least = math.log(max(ratio, by_phase))
         return _firm(prior, least)._replace(large_drop=least)
-    steady = not noise.patterned and np.mean(changes == 0) <= 0.1
+    steady = not noise.patterned and np.count_nonzero(changes == 0) <= len(changes) / 10
     prior = prior._replace(least=math.log(ratio), white=0.8 / math.sqrt(span))
     if steady and noise.plain:
         return _firm(prior, prior.least)
