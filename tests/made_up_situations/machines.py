@@ -151,3 +151,24 @@ def vibration_changes_its_level(rng):
     # With no training, a level that holds is accepted after a tenth of the series.
     flagged = fault if trained else (fault[0], fault[0] + 900)
     return Situation(values, "s", [flagged], [(fault[0], fault[1] + 80)], trained=trained)
+
+
+@recipe
+def tank_level(rng):
+    values, fills = np.full(5000, 50.0), True
+    for row in range(1, 5000):
+        fills = values[row - 1] < (80 if fills else 30)
+        values[row] = values[row - 1] + (1.0 if fills else -rng.exponential(0.25))
+    return Situation(values + rng.normal(0, 0.1, 5000), "min", trained=rng.choice([0, 2500]))
+
+
+@recipe
+def one_of_many_sensors_dies(rng):
+    step, day, days = clock(rng, 7)
+    count = int(rng.choice([6, 40]))
+    values = np.column_stack(
+        [20 + 3 * wave(rng, days) + wander(rng, len(days), 0.95) for _ in range(count)]
+    )
+    fault = somewhere(rng, len(days), day // 6, 0.55)
+    values[slice(*fault), 3] = 0
+    return Situation(values, step, [fault], trained=rng.choice([0, len(days) // 2]))

@@ -9,9 +9,11 @@ from made_up_situations.ingredients import (
     clock,
     cpu,
     heap,
+    rides,
     somewhere,
     traffic,
     wander,
+    wave,
 )
 from made_up_situations.judge import Situation, recipe
 
@@ -223,3 +225,45 @@ def job_starts_later_each_day(rng):
     stray = int(rng.integers(14) * day + due + day // 3)
     values[stray : stray + 2] += 70
     return Situation(values, step, [(stray, stray + 2)])
+
+
+@recipe
+def error_rate_rises(rng):
+    step, day, days = clock(rng, 14)
+    requests = rng.poisson(traffic(rng, days))
+    shares, fault = np.full(len(days), 0.004), somewhere(rng, len(days), day // 12)
+    shares[slice(*fault)] = 0.05
+    return Situation(rng.binomial(requests, shares) / requests, step, [fault])
+
+
+@recipe
+def cpu_is_pinned(rng):
+    step, day, days = clock(rng, 14)
+    values = np.clip(55 + 25 * wave(rng, days) + 6 * wander(rng, len(days), 0.7), 0, 100)
+    fault = somewhere(rng, len(days), day // 4)
+    values[slice(*fault)] = 100
+    return Situation(values, step, [fault])
+
+
+@recipe
+def sale_day(rng):
+    values = rng.poisson(rides(rng, rng.choice([120, 400])) / 40)
+    fault = somewhere(rng, len(values), 1)
+    values[fault[0]] = 140
+    return Situation(values, "D", [fault])
+
+
+@recipe
+def disk_starts_to_fill(rng):
+    rows = int(rng.integers(2000, 6000))
+    start = int(rows * rng.uniform(0.7, 0.9))
+    rates = rng.exponential(0.001, rows) * np.where(np.arange(rows) < start, 1, 20)
+    values = 40 + rates.cumsum() + rng.normal(0, 0.02, rows)
+    return Situation(values, "5min", [(start + 40, start + 140)], [(start - 10, rows)])
+
+
+@recipe
+def new_product_takes_off(rng):
+    days = np.arange(rng.integers(200, 700))
+    share = 1 / (1 + np.exp(-(days / len(days) - rng.uniform(0.3, 0.7)) * 10))
+    return Situation(rng.poisson(rides(rng, len(days)) * (share + 0.01)), "D")

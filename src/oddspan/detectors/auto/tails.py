@@ -128,7 +128,9 @@ def fit_limits(statistic: Floats, prior: Prior) -> Limits:
                 _declustered(offsets, clear),
             )
         bulk = size_at(sizes, BULK)
-        skew = math.log(bulk / size_at(opposite, BULK)) / BULK / doubt
+        # The sides of even noise differ by about this much by chance.
+        chance = 2 / math.sqrt(samples) * prior.plain
+        skew = (math.log(bulk / size_at(opposite, BULK)) - chance) / BULK / doubt
         skewed = skewed_limit(bulk, BULK, min(skew, most_skew))
         if prior.plain and samples > 20 * FEW_SAMPLES:
             inner, outer = size_at(sizes, PLAIN_BULK / 2), size_at(sizes, PLAIN_BULK)

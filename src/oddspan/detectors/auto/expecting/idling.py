@@ -8,7 +8,7 @@ from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.expecting.noise import quantum
 from oddspan.detectors.auto.robust import quantiles
 
-LEAST_SHARE = 0.2
+LEAST_SHARE = 0.08
 """A channel is idle for at least this share of its rows, and busy for as many."""
 
 
@@ -19,7 +19,10 @@ class Idling(NamedTuple):
     """It is due to be idle where its expected value is this near."""
 
     def rows(self, readings: Floats, expected: Floats) -> Bools:
-        return (readings == self.rest) & (np.abs(expected - self.rest) < self.tolerance)
+        due = np.abs(expected - self.rest) < self.tolerance
+        # A profile is noisy, so a lone row of it does not end a rest.
+        due[1:-1] |= due[:-2] & due[2:]
+        return (readings == self.rest) & due
 
     def active(self, readings: Floats, expected: Floats) -> Floats:
         """With NaN where the channel is idle, and due to be."""

@@ -62,6 +62,8 @@ class Level(NamedTuple):
     rows: int
     visited: tuple[float, float]
     """The lowest and the highest block, changes and drift included."""
+    curved: bool
+    """Whether its slope changes slowly, as in a day or two of traffic."""
 
     @property
     def latest(self) -> float:
@@ -93,21 +95,21 @@ def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
         # The series begins on its way to a level.
         first = median(medians[: count // 2])
     patience = max(round(HELD_SHARE * count), 2)
-    levels, held, regimes = _track(medians, first, noise, wander, patience)
-    if wander and (course := _course(medians)) is not None:
-        left = medians - course
-        slight = max(usual_size(np.diff(left)), SLOPE_ERROR * usual_size(np.diff(course)))
-        levels, held, regimes = _track(left, median(left[:5]), slight, slight, patience)
-        levels += course
+    slopes = np.diff(medians)
+    curved = bool(wander and usual_size(np.diff(slopes)) < SMOOTH * usual_size(slopes))
+    if curved:
+        levels, held, regimes = _track_curve(medians, patience)
+    else:
+        levels, held, regimes = _track(medians, first, noise, wander, patience)
     lowest, highest, last = float(levels.min()), float(levels.max()), float(levels[-1])
-    level = Level(block, drift, noise, wander, lowest, highest, last, rows, (low, high))
+    level = Level(block, drift, noise, wander, lowest, highest, last, rows, (low, high), curved)
     by_row = _by_row(levels, regimes, block, rows) + drift * np.arange(rows)
     return level, by_row, _held_rows(held * (medians - levels), values - by_row, block)
 
 
 def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) -> Floats:
     """The level of new rows that start ``gap`` rows after training. No change is accepted."""
-    block, drift, noise, wander, lowest, highest, last, trained, _ = level
+    block, drift, noise, wander, lowest, highest, last, trained, _, curved = level
     if not wander and not creeps and lowest == highest:
         return np.full(len(values), last)
     ramp = drift * (np.arange(len(values)) + trained + (gap or 0))
@@ -123,6 +125,9 @@ def follow_level(level: Level, values: Floats, gap: float | None, creeps: bool) 
         first = last if abs(first - last) < GATE * noise else first
         levels = _crept(medians, first, noise * creeps)
         return _by_row(levels, np.zeros(len(levels), dtype=np.int64), block, len(values))
+    if curved and len(medians) > SMOOTHED_BLOCKS and abs(medians[0] - first) < GATE * noise:
+        levels, _, regimes = _track_curve(medians, len(medians) + 1)
+        return _by_row(levels, regimes, block, len(values)) + ramp
     # However long a change is held, the gate stays near the range that training showed.
     widest = (level.highest - level.lowest) / 4
     levels, _, regimes = _track(medians, first, noise, wander, len(medians) + 1, widest**2)
@@ -219,12 +224,14 @@ def _track(
     return levels, held, regimes
 
 
-def _course(medians: Floats) -> Floats | None:
-    """The sum of the usual slopes, if they change slowly, as in a day or two of traffic."""
-    slopes = np.diff(medians)
-    if not usual_size(np.diff(slopes)) < SMOOTH * usual_size(slopes):
-        return None
-    return running_total(bridged(running_median(slopes, SMOOTHED_BLOCKS)))
+def _track_curve(medians: Floats, patience: int) -> tuple[Floats, Bools, Ints]:
+    """The same about the sum of the usual slopes, which leaves a far narrower gate."""
+    slopes = bridged(running_median(np.diff(medians), SMOOTHED_BLOCKS))
+    course = running_total(slopes)
+    left = medians - course
+    noise = max(usual_size(np.diff(left)), SLOPE_ERROR * usual_size(slopes))
+    levels, held, regimes = _track(left, median(left[:SMOOTHED_BLOCKS]), noise, noise, patience)
+    return levels + course, held, regimes
 
 
 def _by_row(levels: Floats, regimes: Ints, block: int, rows: int) -> Floats:

@@ -9,7 +9,7 @@ from oddspan.detectors.auto.robust import bridged, quantiles, running_total, tri
 
 FEWEST_CYCLES = 4
 SEARCHED_ROWS = 2**16
-ALIGNED_CYCLES = 8
+ALIGNED_CYCLES = 3
 """New rows are matched to a profile this many cycles at a time, so a slight drift does no harm."""
 
 

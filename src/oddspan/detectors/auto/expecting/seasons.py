@@ -40,6 +40,10 @@ DOMINANT = 0.3
 SLIPPED_SHARE = 0.1
 """A cycle that is out of phase for more of the series keeps no clock, as a thermostat does not."""
 
+WAVERING_SHARE = 0.2
+WAVERING_SIZE = 0.05
+"""Nor does one whose timing explains that share of its errors, if they are this large beside it."""
+
 BIASED_TREND = 4.0
 """Seasons are fitted again if taking them out moves their trend by this many deviations."""
 
@@ -153,7 +157,7 @@ class _Search:
             phases = period_phases(len(left), length)
             if (profile := fit_profile(left, phases)) is not None:
                 errors = cycles - profile[phases.bins] * (cycles != 0)
-                if not _slips(cycles, errors, period):
+                if not (_slips(cycles, errors, period) or _wavers(cycles, errors, period)):
                     fits.append((_variance(errors, period), Season("", length, profile), phases))
         best = min(fits, key=lambda fit: fit[0], default=None)
         if best and best[0] <= _variance(cycles, period) * (1 - STRICT * correlation):
@@ -172,7 +176,7 @@ class _Search:
             return 0.0
         steps = np.abs(np.diff(left))
         period = find_period(np.minimum(steps, quantiles(steps, [0.99])[0]))[0]
-        return period if 30 * period < len(left) else 0.0
+        return period if 8 <= period < len(left) / 30 else 0.0
 
     def _dominates(self, values: Floats) -> bool:
         return _variance(values) > DOMINANT * self._whole
@@ -226,6 +230,17 @@ def _slips(cycles: Floats, errors: Floats, period: float) -> bool:
     missed = misses > np.clip(2 * median(misses), 0.3 * sizes, 0.7 * sizes)
     slipped = int(np.count_nonzero(usual & missed))
     return median(misses) < median(sizes) / 2 and slipped > max(SLIPPED_SHARE * len(sizes), 2)
+
+
+def _wavers(cycles: Floats, errors: Floats, period: float) -> bool:
+    """Whether most cycles miss a profile mainly by being a little early or late."""
+    length = max(round(period), 16)
+    misses, slopes = (in_blocks(x, length)[:-1] for x in (errors, np.gradient(cycles - errors)))
+    squares = (misses**2).sum(axis=1)
+    shares = (misses * slopes).sum(axis=1) ** 2 / (squares * (slopes**2).sum(axis=1) + 1e-300)
+    return median(shares) > WAVERING_SHARE and median(
+        squares
+    ) / length > WAVERING_SIZE**2 * _variance(cycles, period)
 
 
 def _typical_correlation(values: Floats, lag: int) -> float:

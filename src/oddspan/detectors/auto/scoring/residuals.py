@@ -18,6 +18,7 @@ from oddspan.detectors.auto.scoring.statistics import (
     STATISTICS,
     STILL,
     Statistic,
+    above_bursts,
     is_steady,
     jump_limits,
     mean_prior,
@@ -115,7 +116,7 @@ class Scan:
         statistic, prior = STATISTICS[place], row_prior(noise)
         values = self._values(statistic)
         counted = values if skipped is None else np.where(skipped, np.nan, values)
-        limits = fit_limits(counted, prior)
+        limits = above_bursts(fit_limits(counted, prior), counted, noise)
         usual, rare = quantiles(np.abs(counted), [PLAIN_SHARE, 0.998])
         if place == SINGLE and noise.plain:
             self._clip = max(usual, PLAIN_CLIP, prior.least)
@@ -140,7 +141,7 @@ class Scan:
             counted[skipped[span // 2 :: stride_of(span)][: len(counted)]] = np.nan
         limits = fit_limits(counted, prior)
         if not still:
-            limits = with_margins(limits, statistic, noise)
+            limits = with_margins(above_bursts(limits, counted, noise), statistic, noise)
         elif (even := mirrored(limits, noise)) != limits:
             limits = even if is_steady(span, noise, self.departures.changes) else limits
         self._add(place, windows.row_scores(span, means, shares, limits, still))

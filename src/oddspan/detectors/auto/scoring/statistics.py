@@ -8,7 +8,7 @@ import numpy as np
 from oddspan.core.types import Floats
 from oddspan.detectors.auto.expecting.noise import LEAST_CHANGES, Noise
 from oddspan.detectors.auto.robust import block_peak, median
-from oddspan.detectors.auto.tails import ALARM, Limits, Prior
+from oddspan.detectors.auto.tails import ALARM, ROUTINE, Limits, Prior
 
 FEWEST_SPANS = 6
 
@@ -60,6 +60,11 @@ Plain noise dips further by chance."""
 SMALL_SHARE = 0.35
 SMALL_MARGIN = 2.0
 """What is smaller than that share of the swing needs this margin, if residuals hold patterns."""
+
+BURST_SHARE = 0.7
+MOST_BURST = 3.0
+"""Work comes in bursts that stand clear of an idle level. Their usual height, as that quantile over
+blocks, widens a limit only so far, so that a gross fault is an event however often it comes."""
 
 SPIKE_MARGIN = 1.5
 DIP_MARGIN = 1.1
@@ -149,6 +154,14 @@ def jump_limits(changes: Floats, noise: Noise) -> Limits:
 def repeat_limits(span: int, repeats: Floats) -> Limits:
     varies = block_peak(repeats, 0.85) <= USUAL_REPEATS
     return Limits(1.0, math.inf, span - 1 if varies else math.inf)
+
+
+def above_bursts(limits: Limits, values: Floats, noise: Noise) -> Limits:
+    """With the upper limit beyond the usual bursts of a channel that keeps no time."""
+    if not noise.patterned or noise.timetabled or noise.waveform:
+        return limits
+    routine = ROUTINE * (block_peak(values, BURST_SHARE) - limits.centre)
+    return limits._replace(above=min(max(routine, limits.above), MOST_BURST * limits.above))
 
 
 def with_margins(limits: Limits, statistic: Statistic, noise: Noise) -> Limits:
