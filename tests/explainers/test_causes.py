@@ -139,3 +139,19 @@ def test_times_are_told_no_finer_than_their_step(times, when, duration):
 )
 def test_a_size_is_a_share_only_where_that_means_something(observed, expected, noise, told):
     assert compared(observed, expected, noise) == told
+
+
+def test_a_spike_on_a_channel_at_rest_is_not_stuck():
+    readings = np.where(np.arange(ROWS) == 9, 150, 100)
+    kind, _, sentence = explained(readings, residual=5, stuck=5)
+    assert kind != "stuck"
+    assert sentence.startswith("flow 150 at 06:45")
+
+
+def test_a_stuck_channel_is_told_by_the_value_that_it_holds():
+    readings = np.where(np.arange(ROWS) == ROWS - 1, 92, 103)
+    assert explained(readings, stuck=5)[2].startswith("flow stuck at 103 ")
+
+
+def test_a_pattern_that_is_one_value_is_stuck():
+    assert explained(100, pattern=2)[0] == "stuck"

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from oddspan.core.types import Floats
+from oddspan.core.types import Bools, Floats
 from oddspan.detectors.evidence import Band, Evidence, Scorer
 
 Kind: TypeAlias = Literal[
@@ -136,7 +136,8 @@ def cause_of(column: int, scorer: Scorer, readings: Floats, band: Band) -> Cause
         kind = "spike"
     else:
         kind = "drift" if _grows(residual if direction == "up" else -residual) else "shift"
-    return Cause(column, scorer, kind, direction, readings, band, _worst_row(readings, band))
+    counted = np.where(_repeated(readings), readings, np.nan) if kind == "stuck" else readings
+    return Cause(column, scorer, kind, direction, readings, band, _worst_row(counted, band))
 
 
 def _plainest_scorer(scores: Mapping[Scorer, float], readings: Floats, band: Band) -> Scorer:
@@ -147,6 +148,9 @@ def _plainest_scorer(scores: Mapping[Scorer, float], readings: Floats, band: Ban
     opening = min(max(scores.values()), 1)
     raised = {name: score for name, score in scores.items() if score >= opening}
     outside = np.abs(_excess(readings, band)) > 0
+    if "stuck" in raised and outside.any() and not outside[_repeated(readings)].any():
+        # The channel rests where it should, and the other readings are the fault.
+        return "residual"
     if "stuck" in raised and not outside[0]:
         return "stuck"
     if "residual" in raised:
@@ -154,7 +158,15 @@ def _plainest_scorer(scores: Mapping[Scorer, float], readings: Floats, band: Ban
         if len(raised) == 1 or len(readings) <= SPIKE_ROWS or _direction(residual) != "other":
             return "residual"
         del raised["residual"]
-    return max(raised, key=raised.__getitem__)
+    scorer = max(raised, key=raised.__getitem__)
+    is_flat = len(readings) > SPIKE_ROWS and (readings == readings[0]).all()
+    return "stuck" if scorer == "pattern" and is_flat else scorer
+
+
+def _repeated(readings: Floats) -> Bools:
+    """The rows that hold the commonest reading."""
+    values, counts = np.unique(readings, return_counts=True, equal_nan=False)
+    return readings == values[counts.argmax()]
 
 
 def _excess(readings: Floats, band: Band) -> Floats:

@@ -298,3 +298,11 @@ def test_a_dip_is_not_excused_by_jumps_the_other_way():
     values = clean("noise", 4000) + 10 * (np.random.default_rng(0).random(4000) < 0.2)
     values[2500:2502] = -8
     assert events(values) == [[2500, 2502]]
+
+
+def test_a_few_rows_that_are_odd_only_together_leave_the_band():
+    values = clean("noise", 4000)
+    values[2000:2004] = 5.0
+    result = oddspan.detect(values)
+    assert result.events["start"].tolist() == [2000]
+    assert (result.upper.to_numpy()[2000:2004] < 5).all()

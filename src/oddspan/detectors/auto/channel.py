@@ -13,7 +13,7 @@ from oddspan.detectors.auto.robust import bridged
 from oddspan.detectors.auto.scoring.departures import departures_of
 from oddspan.detectors.auto.scoring.pooling import UsualPeaks, usual_peaks
 from oddspan.detectors.auto.scoring.residuals import Calibration, Scan
-from oddspan.detectors.auto.scoring.statistics import JUMP, SINGLE, SPIKE, STATISTICS
+from oddspan.detectors.auto.scoring.statistics import JUMP, LONGEST_BRIEF, SINGLE, SPIKE, STATISTICS
 from oddspan.detectors.auto.tails import PEAK_MARGIN
 from oddspan.thresholds.peaks import SHOULDER
 
@@ -60,7 +60,10 @@ class Reading(NamedTuple):
     scan: Scan
 
     def band(self) -> ChannelBand:
-        """The limits of a single row. They follow its surroundings if that halves their width."""
+        """The limits of a single row, or in a brief event those of the statistic that found it.
+
+        They follow a row's surroundings if that halves their width.
+        """
         limits, scan = self.channel.calibration.limits, self.scan
         (centre, below, above), (_, expected, spread) = limits[SINGLE], self.forecast
         centres = np.full(len(spread), centre)
@@ -73,9 +76,15 @@ class Reading(NamedTuple):
             if local.any():
                 centres[local] = bridged(baseline)[local] + limits[SPIKE].centre
                 widths[:, local] = np.array(limits[SPIKE][1:])[:, None]
-        if JUMP in limits:
-            jumps = np.flatnonzero(scan.sources == JUMP)
-            centres[jumps], widths[:, jumps] = scan.residuals[jumps - 1], limits[JUMP].above
+        flagged = np.flatnonzero(scan.brief >= 1)
+        for place in set(scan.sources[flagged].tolist()) - {SINGLE, SPIKE}:
+            rows, (span, surround, _) = flagged[scan.sources[flagged] == place], STATISTICS[place]
+            if place == JUMP:
+                centres[rows], widths[:, rows] = scan.residuals[rows - 1], limits[JUMP].above
+            elif span <= LONGEST_BRIEF:
+                around = bridged(scan.baselines[surround])[rows] if surround else 0
+                centres[rows] = around + limits[place].centre
+                widths[:, rows] = np.array(limits[place][1:])[:, None]
         if (reach := scan.departures.reach) is not None:
             widths = np.minimum(widths, np.maximum(reach + np.array([centres, -centres]), 0))
         expected = expected + centres * spread
