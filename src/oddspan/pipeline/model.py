@@ -206,7 +206,9 @@ class Model:
             rule = _calibrated(threshold, held_out)
         series, grid, filters = scored.series, scored.grid, self.parts.filters
         flags, line = flag_segments(rule, scored)
-        scores = np.where(np.isnan(scored.scores), np.nanmin(scored.scores), scored.scores)
+        scores = scored.scores
+        if np.isnan(scores.min()):
+            scores = np.where(np.isnan(scores), np.nanmin(scores), scores)
         builder = EventBuilder(
             series,
             grid,

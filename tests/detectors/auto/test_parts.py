@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from oddspan.detectors.auto import bands, survey
 from oddspan.detectors.auto.expecting.calendar import Calendar
 from oddspan.detectors.auto.expecting.counters import increases, is_counter
 from oddspan.detectors.auto.expecting.periods import aligned, cycle_mean, find_period
@@ -152,3 +153,13 @@ def test_what_is_unexplained_is_a_regression_residual():
     others = np.column_stack([table[1:].T, np.ones(4000)])
     expected = table[0] - others @ np.linalg.lstsq(others, table[0])[0]
     np.testing.assert_allclose(relations.unexplained(table)[0][0], expected, atol=0.01)
+
+
+def test_a_band_that_is_worked_out_again_is_the_one_that_was_kept(monkeypatch):
+    values = np.random.default_rng(0).normal(size=(3000, 2)).cumsum(axis=0)
+    monkeypatch.setattr(survey, "LONGEST_STRETCH", 1000)
+    whole = survey.Survey(values, None, None).examine(map).band(slice(0, 3000), np.arange(2))
+    for module in (survey, bands):
+        monkeypatch.setattr(module, "KEPT_VALUES", 10)
+    part = survey.Survey(values, None, None).examine(map).band(slice(900, 2100), np.arange(2))
+    np.testing.assert_array_equal(part, np.array(whole)[:, 900:2100])

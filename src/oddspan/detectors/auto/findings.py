@@ -1,20 +1,16 @@
 """The evidence that ``auto`` returns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oddspan.core.types import Floats, Ints
-from oddspan.detectors.auto.channel import ChannelBand
+from oddspan.detectors.auto.bands import Bands
 from oddspan.detectors.auto.scoring.patterns import nearest_pattern
 from oddspan.detectors.auto.scoring.relations import Relations
 from oddspan.detectors.auto.scoring.statistics import STATISTICS
 from oddspan.detectors.evidence import Band, Evidence, Scorer
-
-KEPT_VALUES = 2**24
-"""The bands of more values than this are not kept, but worked out again when asked for."""
 
 STUCK_ROWS = 12
 
@@ -32,8 +28,7 @@ class Findings(Evidence):
     parts: NDArray[np.float16]
     """Each channel's part in the score of the residuals."""
     sources: NDArray[np.int8]
-    bands: dict[int, ChannelBand]
-    find_band: Callable[[int], ChannelBand]
+    bands: Bands
     readings: Floats | None
     """Of the channels whose relations are scored."""
     patterns: dict[int, Floats] = field(default_factory=dict)
@@ -41,16 +36,8 @@ class Findings(Evidence):
     relation_scores: Floats | None = None
 
     def band(self, rows: slice, channels: Ints) -> Band:
-        columns = []
-        for channel in channels.tolist():
-            if channel not in self.bands:
-                if (len(self.bands) + 1) * len(self.scores) > KEPT_VALUES and self.bands:
-                    del self.bands[next(iter(self.bands))]
-                self.bands[channel] = self.find_band(channel)
-            expected, widths, scale = self.bands[channel]
-            below, above = scale * widths[:, rows].astype(np.float64)
-            columns.append((expected[rows], expected[rows] - below, expected[rows] + above))
-        return Band(*(np.column_stack(part) for part in zip(*columns, strict=True)))
+        limits = [self.bands.of(channel, rows) for channel in channels.tolist()]
+        return Band(*np.stack(limits, axis=-1))
 
     def channel_scores(self, rows: slice) -> dict[Scorer, Floats]:
         parts, of_variance = (

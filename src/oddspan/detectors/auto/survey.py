@@ -9,10 +9,11 @@ import numpy as np
 
 from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.arrival import unless_outdated
+from oddspan.detectors.auto.bands import KEPT_VALUES, Bands
 from oddspan.detectors.auto.channel import Channel, ChannelBand, Reading, Rows, learn, read
 from oddspan.detectors.auto.expecting.calendar import Calendar
 from oddspan.detectors.auto.expecting.modes import Leader, find_leader
-from oddspan.detectors.auto.findings import KEPT_VALUES, Findings
+from oddspan.detectors.auto.findings import Findings
 from oddspan.detectors.auto.scoring.patterns import STRETCH_ROWS, pattern_scores
 from oddspan.detectors.auto.scoring.pooling import FEW_UNRULY, Pool, PoolLimits
 from oddspan.detectors.auto.scoring.relations import MOST_CHANNELS, Relations, fit_relations
@@ -85,10 +86,8 @@ class Survey:
             np.maximum(scores, found, out=scores)
         return findings
 
-    def band(self, column: int) -> ChannelBand:
-        """One channel's band, worked out again."""
-        parts = (self._read(rows, self._calendar(rows), column) for rows in self._stretches)
-        return _joined([reading.band() for reading in parts])
+    def _band(self, column: int, stretch: slice) -> ChannelBand:
+        return self._read(stretch, self._calendar(stretch), column).band()
 
     def _searched(self, channels: list[Channel]) -> list[int]:
         noises = [channel.expectation.noise for channel in channels]
@@ -118,12 +117,14 @@ class Survey:
         shares = own if self._few else np.empty_like(own)
         readings = np.full((width, rows), np.nan) if self._relates else None
         keeps_bands = not self._training and self._values.size <= KEPT_VALUES
-        bands: list[list[ChannelBand]] = [[] for _ in range(width)]
+        bands = Bands(self._stretches, self._band)
         scores, limits = np.empty(rows), self._learned and self._learned.pool
         for stretch in self._stretches:
             pool, channels = Pool(stretch.stop - stretch.start, width), []
             read_one = partial(self._read, stretch, self._calendar(stretch))
-            for column, reading in enumerate(mapper(read_one, range(width))):
+            found = iter(mapper(read_one, range(width)))
+            for column in range(width):
+                reading = next(found)
                 channels.append(reading.channel)
                 if width > 1:
                     shares[column, stretch] = _tempered(
@@ -134,14 +135,14 @@ class Survey:
                 if readings is not None and not reading.channel.expectation.modes:
                     readings[column, stretch] = reading.forecast.readings
                 if keeps_bands:
-                    bands[column].append(reading.band())
+                    bands.keep(column, stretch, reading.band())
+                del reading  # It is large, and the next one is made before it is replaced.
             if width > 1:
                 narrow = sum(not one.expectation.noise.plain for one in channels) <= FEW_UNRULY
                 limits = limits if self._learned and limits else pool.limits(narrow)
                 scores[stretch] = _tempered(pool.scores(limits))
-        kept = {column: _joined(some) for column, some in enumerate(bands) if some}
         parts = shares if limits and not limits.narrow else own
-        findings = Findings(self._values, scores, parts, sources, kept, self.band, readings)
+        findings = Findings(self._values, scores, parts, sources, bands, readings)
         return findings, channels, limits
 
 
@@ -157,11 +158,3 @@ def _tempered(scores: Floats) -> Floats:
     high = scores > 10
     scores[high] = 10 + np.log(scores[high] / 10)
     return scores
-
-
-def _joined(bands: list[ChannelBand]) -> ChannelBand:
-    if len(bands) == 1:
-        return bands[0]
-    scale = max(band.scale for band in bands)
-    widths = np.hstack([band.widths * (band.scale / scale) for band in bands])
-    return ChannelBand(np.concatenate([band.expected for band in bands]), widths, scale)
