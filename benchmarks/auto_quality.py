@@ -35,7 +35,10 @@ METRICS = {
 
 
 def set_aside(dataset, names):
-    """Every third signal, or family of them. UCR's variants of one recording are one family."""
+    """Every third signal, or family of them. UCR's variants of one recording are one family.
+
+    The defaults were tuned on all of NASA and NAB, so their third is no blind test.
+    """
     if dataset in datasets.OPERATIONS:
         return set(sorted(names)[2::3])
 

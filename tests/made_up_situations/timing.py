@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from made_up_situations.ingredients import clock, cpu, somewhere, traffic
+from made_up_situations.ingredients import clock, cpu, somewhere, traffic, wave
 from made_up_situations.judge import Situation, recipe
 
 
@@ -113,3 +113,13 @@ def quarterly_revenue(rng):
     fault = somewhere(rng, count, 1)
     values[fault[0]] *= 0.6
     return Situation(values, "QS", [fault])
+
+
+@recipe
+def step_in_a_few_days(rng):
+    step, day, days = clock(rng, rng.uniform(1.5, 4.9))
+    values = 80 * (1 + rng.choice([0.15, 0.5]) * wave(rng, days))
+    values *= rng.lognormal(0, 0.03, len(days))
+    start = int(len(days) * rng.uniform(0.4, 0.9))
+    values[start:] *= rng.choice([1.6, 0.5])
+    return Situation(values, step, [(start, start + day // 8)], [(start - 2, len(days))])

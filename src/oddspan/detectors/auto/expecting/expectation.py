@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddspan.core.durations import DAY
+from oddspan.core.durations import DAY, WEEK
 from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.expecting.calendar import Calendar
 from oddspan.detectors.auto.expecting.counters import increases, is_counter
@@ -128,7 +128,8 @@ def fit_expectation(
             seasons, rhythm, offset, scaled, base = [], 0.0, 0.0, readings, by_mode
         else:
             modes = None
-    level, by_row, held = fit_level(scaled - base)
+    few_days = bool(calendar and DAY <= np.ptp(calendar.clock.seconds) < WEEK)
+    level, by_row, held = fit_level(scaled - base, cyclic=few_days and not seasons)
     expected = unscaled_by(base + by_row, offset)
     errors = readings - expected
     idling = find_idling(readings, expected) if any(season.name for season in seasons) else None
@@ -152,13 +153,11 @@ def fit_expectation(
         rhythm,
         seasons,
     )
-    # Bursts that are linear noise on the scale of their logarithm hold no pattern.
-    bursty = noise.patterned and offset and not (noise.waveform or noise.timetabled)
-    if modes or (bursty and is_plain(innovations(scaled - base - by_row))):
-        noise = noise._replace(patterned=False)
-    if modes and not noise.plain and np.mean(np.diff(base) != 0) > SETTLING_SHARE:
-        error = SETTLING_ERROR * np.ptp(base) / spread.unit
-        noise = noise._replace(resolution=max(noise.resolution, error), rounding=3 * error)
+    if modes:
+        noise = _between_modes(noise, base / spread.unit)
+    elif noise.patterned and offset and not (noise.waveform or noise.timetabled):
+        # Bursts that are linear noise on the scale of their logarithm hold no pattern.
+        noise = noise._replace(patterned=not is_plain(innovations(scaled - base - by_row)))
     end = float(calendar.clock.seconds[-1]) if calendar else None
     extremes = fit_extremes(readings, change)
     fitted = Expectation(
@@ -192,6 +191,14 @@ def _noise(
     return Noise(resolution, swing, level, plain, patterned, rhythm, waveform, rounding, timetabled)
 
 
+def _between_modes(noise: Noise, by_mode: Floats) -> Noise:
+    """The noise of a channel with modes, whose expected values are given in spreads."""
+    if not noise.plain and np.mean(np.diff(by_mode) != 0) > SETTLING_SHARE:
+        error = SETTLING_ERROR * np.ptp(by_mode)
+        noise = noise._replace(resolution=max(noise.resolution, error), rounding=3 * error)
+    return noise._replace(patterned=False)
+
+
 def _variance(values: Floats) -> float:
     return float(ordered(trimmed(values)).var())
 
@@ -209,7 +216,8 @@ def _logarithm_offset(readings: Floats, calendar: Calendar | None) -> float:
     low, usual = quantiles(readings, [0.02, 0.5])
     if low < 0 or usual <= 0:
         return 0.0
-    offset = max(low, usual / 50) / 4
+    # Where zero is a common reading, its logarithm must not lie far from the others.
+    offset = (max(low, usual / 50) if low else usual / 3) / 4
     return offset if _noise_grows(readings) or _swing_grows(readings, calendar) else 0.0
 
 

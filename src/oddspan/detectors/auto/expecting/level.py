@@ -70,8 +70,11 @@ class Level(NamedTuple):
         return self.last + self.drift * self.rows
 
 
-def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
-    """What the level is like, its value at each row, and the rows at which it was held."""
+def fit_level(values: Floats, cyclic: bool = False) -> tuple[Level, Floats, Bools]:
+    """What the level is like, its value at each row, and the rows at which it was held.
+
+    The values are ``cyclic`` if they may hold a daily cycle that they are too few to show.
+    """
     rows = len(values)
     block = max(min(rows // BLOCKS, LONGEST_BLOCK), min(4, rows // 8), 1)
     table = in_blocks(values, block)
@@ -100,7 +103,9 @@ def fit_level(values: Floats) -> tuple[Level, Floats, Bools]:
     if curved:
         levels, held, regimes = _track_curve(medians, patience)
     else:
-        levels, held, regimes = _track(medians, first, noise, wander, patience)
+        # A cycle carries the level far, but never suddenly.
+        pace = min(wander, noise) if cyclic else wander
+        levels, held, regimes = _track(medians, first, noise, pace, patience)
     lowest, highest, last = float(levels.min()), float(levels.max()), float(levels[-1])
     level = Level(block, drift, noise, wander, lowest, highest, last, rows, (low, high), curved)
     by_row = _by_row(levels, regimes, block, rows) + drift * np.arange(rows)
