@@ -123,3 +123,22 @@ def step_in_a_few_days(rng):
     start = int(len(days) * rng.uniform(0.4, 0.9))
     values[start:] *= rng.choice([1.6, 0.5])
     return Situation(values, step, [(start, start + day // 8)], [(start - 2, len(days))])
+
+
+@recipe
+def light_stays_off(rng):
+    step, day, days = clock(rng, rng.integers(7, 22))
+    values = 1.0 * ((days % 1 > 0.249) & (days % 1 < 0.749))
+    start = int(rng.integers(len(days) // day)) * day + day // 4
+    values[start : start + day // 2] = 0
+    return Situation(values, step, [(start, start + day // 2)])
+
+
+@recipe
+def nightly_flag_is_missed_or_stray(rng):
+    step, day, days = clock(rng, rng.integers(10, 30), (15, 60))
+    values, due = np.zeros(len(days)), int(rng.integers(day // 2))
+    values[due::day] = 1
+    row = int(rng.integers(len(days) // day)) * day + due + rng.choice([0, day // 3])
+    values[row] = 1 - values[row]
+    return Situation(values, step, [(row, row + 1)])

@@ -181,6 +181,8 @@ def _noise(
     rounding *= quantiles(np.abs(errors), [0.99])[0] < rounding
     patterned = not (plain or rounding) and bool(mismatch or not is_plain(innovations(residuals)))
     lowest, low, under, over, high = quantiles(readings, [0.001, 0.005, 0.05, 0.95, 0.995])
+    # On and off are not rounded.
+    rounding *= rounding < high - low
     level = (
         median((expected / spread)[~np.isnan(readings)]) if lowest >= 0 and not mismatch else 0.0
     )

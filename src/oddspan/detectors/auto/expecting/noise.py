@@ -74,6 +74,10 @@ def smallest_change(readings: Floats, residuals: Floats) -> float:
     low, usual, high = quantiles(readings, [0.15, 0.5, 0.85])
     least = max(1e-13 * max(abs(low), abs(high)), 1e-4 * (high - low) or 1e-3 * abs(low), 1e-60)
     if low == usual == 0 and not (readings % 1 > 0).any():
+        # Counts come by chance, unless a timetable accounts for them.
+        misses = np.abs(residuals[readings > 0])
+        if len(misses) and quantiles(misses, [0.75])[0] < 0.05:
+            return 0.2
         least = 1.0
     if low == high and _rests_between_incidents(readings, usual):
         return least / 5

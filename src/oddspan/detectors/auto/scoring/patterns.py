@@ -13,7 +13,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from oddspan.core.events import span_peaks, spans_of
 from oddspan.core.types import Bools, Floats
 from oddspan.detectors.auto.expecting.noise import Noise
-from oddspan.detectors.auto.robust import bridged, median, ordered, zeroed
+from oddspan.detectors.auto.robust import block_peak, bridged, median, ordered, quantiles, zeroed
 from oddspan.detectors.auto.scoring.views import FEWEST_WINDOWS, LENGTHS, stride_of, window_views
 from oddspan.thresholds.peaks import SHOULDER
 
@@ -34,6 +34,9 @@ WAVEFORM_OPENING = 2.4
 
 TIMETABLE_MARGIN = 2.0
 """Where the calendar says what to expect, a pattern has little to add."""
+
+SAWTOOTH_MARGIN = 1.7
+"""A sheer edge that is one row late makes a window look far stranger than it is."""
 
 DOUBT = 4
 """Long windows are calibrated on few examples: n of them count for n / (n + DOUBT)."""
@@ -64,6 +67,7 @@ def pattern_scores(
         channels * len(stretches)
     ) ** 0.12
     opening *= TIMETABLE_MARGIN if noise.timetabled else 1
+    opening *= SAWTOOTH_MARGIN if noise.rhythm and _is_sawtooth(values) else 1
     return _by_row(np.concatenate(found) / opening, values, flagged, noise.waveform > 0)
 
 
@@ -90,6 +94,13 @@ def nearest_pattern(values: Floats, rows: slice) -> Floats:
         return np.full(stop - start, usual)
     best = int(distances.argmin())
     return values[best + start - before : best + stop - before] + shifts[best] + usual
+
+
+def _is_sawtooth(values: Floats) -> bool:
+    """Whether most stretches cross half of the range in one row one way, but never the other."""
+    steps, (low, high) = np.diff(values), quantiles(values, [0.05, 0.95])
+    slow, fast = sorted(block_peak(sign * steps, 0.5) for sign in (-1, 1))
+    return fast > max((high - low) / 2, 4 * slow)
 
 
 def _by_window(values: Floats, training: Floats, references: int, rhythm: float) -> Floats:

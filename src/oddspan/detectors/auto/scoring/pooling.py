@@ -34,6 +34,12 @@ TOGETHER = 2.0
 LASTING_CAP = 1.5
 """In usual peaks, so that the pool of lasting scores rises only with several channels."""
 
+LEAST_SPIKE = 0.1
+ROUGH_SPAN = 8
+ROUGH = 3.0
+"""Many channels can turn a little rough at once. Their spikes, in middling peaks, are pooled over
+that many rows. One channel adds at most this, which is also the pool's least limit."""
+
 POOLED_SPAN = 32
 LEAST_POOLED = 1.3
 """The pool of lasting scores is a mean over that many rows, and its limit is at least this."""
@@ -44,12 +50,14 @@ class UsualPeaks(NamedTuple):
 
     brief: float
     lasting: float
+    spike: float
     trusted: bool
     """Whether it is plain noise that has no events of its own, so any that it has is real."""
 
 
 class PoolLimits(NamedTuple):
     brief: Limits
+    rough: Limits
     lasting: Limits
     narrow: bool
 
@@ -62,7 +70,8 @@ def usual_peaks(
     peaks = (block_peak(scores, share) for scores in (scan.brief * ~held, scan.lasting))
     brief, lasting = (max(peak, LEAST_PEAK) for peak in peaks)
     noisy = 2 * np.count_nonzero(readings[1:] == readings[:-1]) < len(readings)
-    return UsualPeaks(brief, lasting, bool(plain and noisy and (brief < 1 or not trained)))
+    spike = max(block_peak(scan.spikes, 0.5), LEAST_SPIKE)
+    return UsualPeaks(brief, lasting, spike, bool(plain and noisy and (brief < 1 or not trained)))
 
 
 class Pool:
@@ -71,7 +80,7 @@ class Pool:
     def __init__(self, rows: int, channels: int) -> None:
         # Each further channel is a further chance of a false alarm.
         self._caution = max(channels / 8, 1) ** 0.035
-        self._brief, self._lasting, self._highest, self._alone = np.zeros((4, rows))
+        self._brief, self._rough, self._lasting, self._highest, self._alone = np.zeros((5, rows))
 
     def add(self, scan: Scan, peaks: UsualPeaks) -> Floats:
         """Take one channel's scores, and return its part in a wide table's."""
@@ -83,12 +92,14 @@ class Pool:
         brief = scan.brief / peaks.brief
         lasting = np.minimum(scan.lasting / peaks.lasting, LASTING_CAP)
         self._brief += brief * brief
+        self._rough += np.minimum(scan.spikes / peaks.spike, ROUGH) ** 2
         self._lasting += lasting * lasting
         return np.maximum(alone, np.maximum(brief, lasting) / MARGIN)
 
     def limits(self, narrow: bool) -> PoolLimits:
         brief = _limits(np.sqrt(self._brief), TOGETHER, MARGIN)
-        return PoolLimits(brief, _limits(self._lasting_pool(), MARGIN, LEAST_POOLED), narrow)
+        rough = _limits(self._rough_pool(), TOGETHER, ROUGH)
+        return PoolLimits(brief, rough, _limits(self._lasting_pool(), MARGIN, LEAST_POOLED), narrow)
 
     def scores(self, limits: PoolLimits | None) -> Floats:
         """With no limits, as for a single channel, its own scores."""
@@ -97,6 +108,8 @@ class Pool:
         alone = self._highest if limits.narrow else self._alone
         brief = limits.brief.scores(np.sqrt(self._brief))
         lasting = limits.lasting.scores(self._lasting_pool())
+        if not limits.narrow:
+            lasting = np.maximum(lasting, limits.rough.scores(self._rough_pool()))
         scores = np.maximum(alone, brief)
         # Long windows reach past a fault, whose own rows bound it better than the pool does.
         near = (
@@ -107,8 +120,15 @@ class Pool:
         return np.maximum(scores, np.where(near, np.minimum(lasting, 0.99 * SHOULDER), lasting))
 
     def _lasting_pool(self) -> Floats:
-        windows, span = Windows(np.sqrt(self._lasting)), min(POOLED_SPAN, len(self._lasting))
-        return windows.centred(span, windows.means(span, 0)[0])
+        return _running_mean(np.sqrt(self._lasting), POOLED_SPAN)
+
+    def _rough_pool(self) -> Floats:
+        return np.sqrt(np.maximum(_running_mean(self._rough, ROUGH_SPAN), 0))
+
+
+def _running_mean(values: Floats, span: int) -> Floats:
+    windows, span = Windows(values), min(span, len(values))
+    return windows.centred(span, windows.means(span, 0)[0])
 
 
 def _limits(pool: Floats, margin: float, least: float) -> Limits:

@@ -15,6 +15,7 @@ from oddspan.detectors.auto.scoring.statistics import (
     JUMP,
     LONGEST_BRIEF,
     SINGLE,
+    SPIKE,
     STATISTICS,
     STILL,
     Statistic,
@@ -57,6 +58,8 @@ class Scan:
         self.departures, self.residuals = departures, departures.residuals
         rows = len(self.residuals)
         self.brief, self.lasting = np.zeros(rows), np.zeros(rows)
+        self.spikes = self.brief
+        """The scores of single rows against those around them, if there are enough rows."""
         self.sources = np.zeros(rows, dtype=np.int8)
         """The place of the first statistic that flags each row, or else of the highest."""
         self.weight = 1.0
@@ -200,6 +203,8 @@ class Scan:
         scores = limits.scores(values)
         if place == SINGLE and (reach := self.departures.reach) is not None:
             np.fmax(scores, np.maximum(-values / reach[0], values / reach[1]), out=scores)
+        if place == SPIKE:
+            self.spikes = scores
         self._add(place, scores)
 
     def _add_jumps(self, limits: Limits) -> None:

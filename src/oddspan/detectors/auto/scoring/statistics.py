@@ -105,7 +105,7 @@ USUAL_REPEATS = 3
 
 def row_prior(noise: Noise) -> Prior:
     return Prior(
-        least=max(LEAST_CHANGES * noise.resolution, 2 * noise.waveform),
+        least=max(LEAST_CHANGES * noise.resolution, 2 * noise.waveform, 1.5 * noise.rounding),
         block=int(1.5 * noise.rhythm),
         plain=noise.plain,
         linear=noise.linear,
