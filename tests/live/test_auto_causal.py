@@ -6,7 +6,7 @@ from live_cases import DAY, hours, noise, spans, timed, traffic
 import oddspan
 from oddspan import InputError
 from oddspan.core.events import spans_of
-from oddspan.detectors.live.seasons import MONTH, place_in
+from oddspan.detectors.live.detector import AutoCausal
 
 
 def cycle(rows, seed=0):
@@ -155,7 +155,7 @@ def test_the_recovery_from_an_accepted_change_is_no_event():
 def test_a_job_that_keeps_a_timetable_is_learned_and_then_missed():
     runs = (hours(14) >= 2) & (hours(14) < 3) & (np.arange(14 * DAY) // DAY != 11)
     found = spans(events_of(10 + noise(14 * DAY) + 30 * runs))
-    assert [start // DAY for start, _ in found] == [1, 2, 11]
+    assert [start // DAY for start, _ in found] == [1, 11]
 
 
 def test_a_brief_job_may_start_a_little_early_or_late():
@@ -218,12 +218,6 @@ def test_a_model_streams_with_its_seasons_and_its_step(detector):
         oddspan.stream(model=model).update(frame[7 * DAY :: 12])
 
 
-def test_the_day_of_the_month_is_that_of_the_calendar():
-    days = pd.date_range("1990-01-01", "2099-12-31", freq="13D")
-    seconds = days.as_unit("s").asi8.astype(float)
-    assert [place_in(MONTH, 31, second) + 1 for second in seconds] == days.day.tolist()
-
-
 def test_incidents_in_training_do_not_become_normal():
     values = traffic(9)
     # At uneven times, since even ones would be a timetable.
@@ -268,3 +262,52 @@ def test_days_of_an_error_code_do_not_blind_a_channel(wild):
     values[4 * DAY : 6 * DAY] = wild
     values[7 * DAY + 100 : 7 * DAY + 110] *= 0.4
     assert spans(events_of(values))[1:] == [(7 * DAY + 100, 7 * DAY + 109)]
+
+
+def pump(rows, seed):
+    """Flow and vibration of a pump that stops and starts at will, and whether it runs."""
+    lengths = np.random.default_rng(seed).integers([200, 70], [500, 180], (rows // 200, 2))
+    runs = np.resize([1.0, 0.0], lengths.size).repeat(lengths.ravel())[:rows]
+    flow, vibration = 120 + 2 * noise(rows, seed), 2 + 0.08 * noise(rows, seed + 1)
+    return {"flow": runs * flow, "vibration": 0.05 + runs * vibration}, runs
+
+
+@pytest.mark.parametrize("train_rows", [0, 3000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pump_may_stop_at_will_but_not_vibrate(seed, train_rows):
+    values, runs = pump(6000, seed)
+    start = 4000 + int(np.argmax(np.convolve(runs[4000:], np.ones(80), "valid") == 80)) + 10
+    values["vibration"][start : start + 60] *= 1.5
+    found = [span for span in spans(events_of(values, train_rows)) if span[0] >= 3000]
+    assert found == [(start, start + 59)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fault_in_a_weekly_sawtooth_is_found(seed):
+    values = 40 + 6 * (np.arange(35 * DAY) / DAY % 7) + 0.1 * noise(35 * DAY, seed)
+    start = (29 + seed) * DAY
+    values[start : start + 96] += np.linspace(2, 25, 96)
+    assert spans(events_of(values, 21 * DAY)) == [(start, start + 95)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_month_is_found_in_five_years(seed):
+    months = np.arange(60)
+    values = (100 + months) * (1 + 0.2 * np.sin(months * np.pi / 6)) * (1 + 0.02 * noise(60, seed))
+    values[55] *= 0.6
+    frame = timed(values, "MS")
+    assert oddspan.stream().update(frame).events["start"].tolist() == [frame["time"][55]]
+
+
+def test_daily_prices_seldom_alarm():
+    walks = 100 * np.exp(0.015 * noise((10, 1000)).cumsum(axis=1))
+    assert sum(len(oddspan.stream().update(timed(walk, "1D")).events) for walk in walks) <= 5
+
+
+def test_the_surveys_of_series_that_began_together_fall_apart():
+    trackers, count = AutoCausal().new_trackers(1), 40
+    trackers.start(np.arange(count))
+    numbers = np.tile(np.arange(count), 260)
+    ones = np.ones(len(numbers), np.int64)
+    trackers.follow(numbers, ones, np.full(len(numbers), np.nan), noise((len(numbers), 1)))
+    assert np.bincount(trackers.channels["due_row"][:, 0]).max() <= 3

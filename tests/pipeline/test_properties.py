@@ -35,7 +35,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("detector", ["auto", "auto_causal"])
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(16))
 def test_events_do_not_depend_on_units_or_order(detector, seed):
     frame = varied(seed)
     expected = oddspan.detect(frame, detector=detector)

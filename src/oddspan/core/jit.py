@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def compiled(**options: Any) -> Callable[[Function], Function]:
@@ -22,3 +24,13 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
         return kernel
 
     return decorate
+
+
+def helper(function: Function) -> Function:
+    """A function that only compiled code calls, and that allocates nothing."""
+    return cast(Function, njit(**_HELPER)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A ``helper`` whose code goes into its caller's."""
+    return cast(Function, njit(forceinline=True, **_HELPER)(function))

@@ -8,13 +8,10 @@ import numpy as np
 
 from oddspan.core.component import NonNegativeInt, PositiveFloat, PositiveInt, State
 from oddspan.core.durations import HOUR, duration_seconds, plain_duration
-from oddspan.core.events import flags_of, spans_of
 from oddspan.core.types import Floats
-from oddspan.detectors.auto.detector import Auto
 from oddspan.detectors.base import CausalDetector
 from oddspan.detectors.evidence import ExpectingDetector
 from oddspan.detectors.live.trackers import Trackers, Verdicts
-from oddspan.detectors.live.verdict import BRIEF_ROWS
 from oddspan.prepare.calendar import Clock
 from oddspan.thresholds import Threshold
 from oddspan.thresholds.level import Level
@@ -54,8 +51,8 @@ class AutoCausal(ExpectingDetector, CausalDetector):
         self.learned = None
         if segments:
             self.learned = self._started(segments[0].shape[1])
-            normal = list(map(_without_incidents, segments, clocks))
-            self.learned.train(normal, list(map(_seconds, segments, clocks)))
+            clocks = clocks if all(clocks) else [None] * len(segments)
+            self.learned.train(segments, list(map(_seconds, segments, clocks)))
 
     def examine(self, values: Floats, clock: Clock | None) -> Verdicts:
         return _follow(self._started(values.shape[1]), values, clock)
@@ -91,15 +88,6 @@ class AutoCausal(ExpectingDetector, CausalDetector):
         trackers = self.new_trackers(channels)
         trackers.start(np.zeros(1, np.int64), self.learned)
         return trackers
-
-
-def _without_incidents(values: Floats, clock: Clock | None) -> Floats:
-    """Training rows with no reading where ``auto``, which sees them all, finds a lasting event."""
-    survey = Auto()
-    survey.learn([], [])
-    spans = spans_of(survey.examine(values, clock).scores >= 1)
-    lasting = flags_of(spans[np.diff(spans)[:, 0] > BRIEF_ROWS], len(values))
-    return np.where(lasting[:, None], np.nan, values)
 
 
 def _follow(trackers: Trackers, values: Floats, clock: Clock | None) -> Verdicts:

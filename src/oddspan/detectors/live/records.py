@@ -33,6 +33,10 @@ def copy_series(source: Records, target: Records, numbers: Ints) -> None:
     _bytes_of(target)[numbers] = _bytes_of(source)[0]
 
 
+def copied(records: Records) -> Records:
+    return _bytes_of(records).copy().view(records.dtype).reshape(records.shape)
+
+
 def _bytes_of(records: Records) -> NDArray[np.uint8]:
     """NumPy copies records field by field, which is many times slower."""
     return records.reshape(len(records), int(np.prod(records.shape[1:]))).view(np.uint8)
