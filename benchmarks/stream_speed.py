@@ -19,7 +19,8 @@ from threadpoolctl import threadpool_limits
 import oddspan
 
 CHUNK_ROWS = 1000
-FLEET_TICKS, TIMED_TICKS = 300, 20
+FLEET_TICKS, TIMED_TICKS = 540, 20
+"""The timed rows fall among the first surveys, which come closest together."""
 
 
 def chunk(start, rows, channels):
@@ -86,14 +87,21 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
 
 
-def beside_river(rows=200_000):
+def beside_river(rows=2_000_000):
+    """river takes one number at a time. It reads no times, and builds no bands or events."""
     from river import anomaly
 
-    frame, live = chunk(2000, rows, 1), oddspan.stream(chunk(0, 2000, 1))
-    live.update(frame[:10])
-    pieces = [frame[start : start + CHUNK_ROWS] for start in range(10, rows, CHUNK_ROWS)]
-    spent = {"oddspan": sum(seconds_of(live.update, piece) for piece in pieces)}
-    values = frame["metric_0"].tolist()
+    frame, speeds = chunk(2000, rows, 1), {}
+    for name, pieces in {
+        "one row at a time": frame[10:5010].to_dict("records"),
+        "frames of 1,000": [frame[at : at + 1000] for at in range(10, rows, 1000)],
+        "frames of 100,000": [frame[at : at + 100_000] for at in range(10, rows, 100_000)],
+    }.items():
+        live = oddspan.stream(chunk(0, 2000, 1))
+        live.update(frame[:10])
+        seconds = sum(seconds_of(live.update, piece) for piece in pieces)
+        speeds[f"oddspan, {name}"] = (live.rows_seen - 10) / seconds
+    values = frame["metric_0"][:200_000].tolist()
 
     def follow(detector, arguments):
         for each in arguments:
@@ -106,9 +114,10 @@ def beside_river(rows=200_000):
         (anomaly.GaussianScorer(), targets),
         (anomaly.HalfSpaceTrees(seed=0), features),
     ):
-        spent[f"river {type(detector).__name__}"] = seconds_of(follow, detector, arguments)
-    for name, seconds in spent.items():
-        print(f"{name}: {rows / seconds:,.0f} rows a second, {seconds / spent['oddspan']:.1f}x")
+        seconds = seconds_of(follow, detector, arguments)
+        speeds[f"river {type(detector).__name__}"] = len(values) / seconds
+    for name, speed in speeds.items():
+        print(f"{name}: {speed:,.0f} rows a second")
 
 
 if __name__ == "__main__":

@@ -52,3 +52,15 @@ def test_a_long_table_needs_its_group(size):
     parts = list(map(ChunkReader(ReadOptions(), ("HOST",)).read, chunks))
     assert [p.keys.names[code] for p in parts for code in p.keys.codes] == list(LONG["host"])
     assert_array_equal(np.vstack([part.values for part in parts]), LONG[["cpu"]])
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize("size", [1, 2])
+def test_plain_frames_and_rows_are_read_as_a_whole_table_is(size, zone):
+    columns = {"a": [1, np.nan, np.inf, 4, 5, 6], "time": TIMES.tz_localize(zone), "b": range(6)}
+    frame, reader = pd.DataFrame(columns), ChunkReader(ReadOptions())
+    whole = ChunkReader(ReadOptions()).read(frame)
+    parts = [reader.read(frame[start : start + size]) for start in range(0, 6, size)]
+    assert_array_equal(np.vstack([part.values for part in parts]), whole.values)
+    assert [time for part in parts for time in part.times] == list(whole.times)
+    assert sum((part.notes for part in parts), ()) == whole.notes

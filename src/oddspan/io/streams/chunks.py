@@ -30,6 +30,7 @@ ROW_NUMBERS = "row"
 """The name of times that are only a frame's own numbering, which each new frame starts again."""
 
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_FEW_COLUMNS = 16
 _ONE_SERIES = np.zeros(1, np.int64)
 
 
@@ -78,6 +79,8 @@ class ChunkReader:
         channels = self.schema.channels
         record, label = _single_row(rows, channels)
         if record is None:
+            if (series := self._read_plain_frame(rows)) is not None:
+                return series
             rows = _as_rows(rows, len(channels))
         elif (series := self._read_quickly(record, label)) is not None:
             return series
@@ -202,6 +205,24 @@ class ChunkReader:
                 raise InputError("This time and the earlier ones differ in having a UTC offset.")
         return replace(schema, utc_offset=old.utc_offset), times
 
+    def _read_plain_frame(self, rows: Any) -> Series | None:
+        """A few columns of datetimes and numbers, named as before, need no table either."""
+        channels, timing = self.schema.channels, self.schema.time_columns
+        if type(rows) is not pd.DataFrame or self.group or self.schema.time_kind != "date":
+            return None
+        names = rows.columns.tolist()
+        if len(timing) != 1 or len(names) != len(channels) + 1 or len(names) > _FEW_COLUMNS:
+            return None
+        if not set(names) == self._names == {*timing, *channels} or not len(rows):
+            return None
+        times, cells = rows[timing[0]].array, [rows[name].to_numpy() for name in channels]
+        if times.dtype.kind != "M" or any(column.dtype.kind not in "biuf" for column in cells):
+            return None
+        if (times := pd.DatetimeIndex(times, copy=False)).hasnans:
+            return None
+        values = without_infinities(np.stack(cells, axis=1, dtype=float), notes := list[str]())
+        return Series(values, channels, times, tuple(notes), self.schema)
+
     def _read_quickly(self, record: Mapping[Any, Any], label: Any) -> Series | None:
         """One row of numbers under the same names as before needs no parsing, and no table."""
         channels, timing = self.schema.channels, self.schema.time_columns
@@ -223,7 +244,10 @@ class ChunkReader:
                 time = pd.Timestamp(time)
             except ValueError:
                 return None
-        if isinstance(time, date | np.datetime64) and not pd.isna(time):
+        if isinstance(time, datetime) and time.tzinfo is None and time is not pd.NaT:
+            # pandas takes an array several times faster than a list.
+            times = pd.DatetimeIndex(np.array([pd.Timestamp(time).asm8]), copy=False)
+        elif isinstance(time, date | np.datetime64) and not pd.isna(time):
             times = pd.DatetimeIndex([time])
         elif kind == "number" and isinstance(time, _NUMBERS) and np.isfinite(time):
             times = pd.Index(np.array([time]))

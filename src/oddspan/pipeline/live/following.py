@@ -151,9 +151,14 @@ class Following:
         flags: Bools,
         verdicts: Verdicts | None,
     ) -> None:
-        rows = np.flatnonzero(used)[-1 if len(self._latest) == 1 else 0 :]
+        # Slices are much quicker, and serve the usual case: one series, whose last row was used.
+        rows: slice | Ints = slice(-1, None)
+        own: slice | Ints = slice(1)
+        if len(self._latest) > 1 or not used[-1]:
+            rows = np.flatnonzero(used)
+            own = numbers[rows]
         by_channel = verdicts.by_channel[rows] if verdicts else scores[rows, None]
         band = [part[rows] for part in verdicts.expectation] if verdicts else [np.nan] * 3
         at_fault = flags[rows, None] & (by_channel >= np.minimum(scores[rows, None], 1))
         for place, column in enumerate([readings[rows], by_channel, *band, at_fault]):
-            self._latest[numbers[rows], place] = column
+            self._latest[own, place] = column
