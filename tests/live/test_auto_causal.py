@@ -311,3 +311,23 @@ def test_the_surveys_of_series_that_began_together_fall_apart():
     ones = np.ones(len(numbers), np.int64)
     trackers.follow(numbers, ones, np.full(len(numbers), np.nan), noise((len(numbers), 1)))
     assert np.bincount(trackers.channels["due_row"][:, 0]).max() <= 3
+
+
+@pytest.mark.parametrize("days", [3.25, 3.5, 4])
+def test_training_by_the_minute_may_end_at_any_hour(days):
+    minutes = np.arange(6 * 1440)
+    frame = timed(60 - 15 * np.cos(minutes * np.pi / 720) + noise(len(minutes)), "1min")
+    rows = int(days * 1440)
+    assert not oddspan.stream(frame[:rows]).update(frame[rows:]).changes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_brief_faults_in_a_young_clear_cycle_become_no_habit(seed):
+    values = (60 - 15 * np.cos(hours(14) * np.pi / 12) + noise(14 * DAY, seed))[::3]
+    # At other times each day, since the same ones would be a job's.
+    starts = np.arange(340, 1300, 70) + np.random.default_rng(seed).integers(8, size=14)
+    for start in starts:
+        values[start : start + 4] *= 2.2
+    frame = timed(values, "15min")
+    events = oddspan.stream(frame[:336]).update(frame[336:]).events
+    assert events["start"].tolist() == frame["time"][starts].tolist()

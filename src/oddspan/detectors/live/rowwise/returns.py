@@ -5,6 +5,7 @@ from oddspan.detectors.live.memory import (
     CALENDAR,
     CENTRE,
     CHANGING,
+    DAY_PROFILE,
     DOUBTED,
     DOWN,
     FAST,
@@ -44,8 +45,9 @@ def _resume(channel: Record) -> None:
     """A channel with no season may start anywhere among its training rows, not only at the last."""
     channel.resumes, residual = False, channel.value - channel.levels[SLOW]
     is_familiar = channel.trained_range[DOWN] <= channel.value <= channel.trained_range[UP]
-    is_seasonal = channel.bins[CALENDAR] or channel.bins[FOUND] or channel.has_modes
-    if is_familiar and not is_seasonal and abs(residual) > limit_for(channel, SLOW, residual) / 2:
+    is_seasonal = channel.bins[CALENDAR] + channel.bins[DAY_PROFILE] + channel.bins[FOUND] > 0
+    is_far = abs(residual) > limit_for(channel, SLOW, residual) / 2
+    if is_familiar and is_far and not (is_seasonal or channel.has_modes):
         move_levels(channel, channel.value)
         channel.levels[CENTRE], channel.accepted_at = channel.value, channel.learned
 

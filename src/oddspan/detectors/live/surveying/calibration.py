@@ -47,6 +47,9 @@ RESTING_SHARE = 0.5
 UNEXPLAINED = 0.8
 """Where the calendar leaves less than this share of the swing, patterns excuse no event."""
 
+CLEAR_SHARE = 0.45
+"""Where it leaves less than this share, bursts become no habit either."""
+
 JUMP_MARGIN = 4.0
 """Patterns jump, so there the laws about the quick levels are this much wider."""
 
@@ -89,8 +92,8 @@ def calibrate(statistics: Floats, values: Floats, roles: Roles, noise: Noise) ->
         white = ALARM * deviation(counted[CENTRE]) * noise.plain
         floors[:, test] = max(LEAST_CHANGES * change, white) / np.sqrt(SPAN_OF[test])
 
-    is_explained = usual_size(counted[SLOW]) < UNEXPLAINED * usual_size(counted[CENTRE])
-    is_unruly = noise.patterned and not (noise.timetabled and is_explained)
+    left, swing = usual_size(counted[SLOW]), usual_size(counted[CENTRE])
+    is_unruly = noise.patterned and not (noise.timetabled and left < UNEXPLAINED * swing)
     supports = TAIL_SUPPORT * tails
     if is_unruly:
         laws[:, [FAST, MEDIUM, SHORT_RESIDUAL]] *= JUMP_MARGIN
@@ -98,7 +101,9 @@ def calibrate(statistics: Floats, values: Floats, roles: Roles, noise: Noise) ->
         supports[:, SLOW] = np.maximum(supports[:, SLOW], LAW_SUPPORT * laws[:, SLOW])
 
     is_skewed = tails[UP, CENTRE] > SKEWED * tails[DOWN, CENTRE]
-    is_bursty = np.array([is_unruly or is_skewed or len(values) < FEWEST_STEADY_ROWS, is_unruly])
+    may_burst = is_skewed or len(values) < FEWEST_STEADY_ROWS
+    is_clear = noise.timetabled and left < CLEAR_SHARE * swing
+    is_bursty = np.array([is_unruly or (may_burst and not is_clear), is_unruly])
     bursts = _two_highest(counted)
     laws[is_bursty] = np.clip(HABIT_MARGIN * bursts[1], laws, MOST_HABIT * laws)[is_bursty]
     records = np.minimum(bursts if rests else _two_highest(statistics), laws)
