@@ -40,3 +40,10 @@ def test_weak_events_stay_only_where_many_series_share_them():
     for own in fleet.groups.values():
         assert len(own.explanations) == len(own.events)
         assert own.flags.any() == bool(len(own.events))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_light_tail_among_low_peaks_does_not_lower_the_bar(seed):
+    light, heavy = np.random.default_rng(seed).gumbel(size=(2, 2000))
+    peaks = np.maximum(0.52 * np.exp(0.07 * light), 0.53 * np.exp(0.26 * heavy))
+    assert np.mean(peaks >= chance_bar(peaks)) <= 0.02

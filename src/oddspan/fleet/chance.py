@@ -34,7 +34,10 @@ HIGHEST_BAR = 4.0
 CHANCE_KINDS = ("spike", "pattern")
 """Noise does not shift, stick or go missing."""
 
-_SHARES = (0.1, 0.5, 0.8)
+STEEPENING = 1.5
+"""Low peaks are those of means, whose tail is light. High ones may rise this much faster."""
+
+_SHARES = (0.1, 0.5, 0.85)
 
 
 def without_chance_events(
@@ -61,14 +64,15 @@ def without_chance_events(
 def chance_bar(peaks: Floats) -> float:
     """The score that an event needs, from each series' highest score. It is 1 at least.
 
-    The logarithm of a clean series' peak follows Gumbel's law. Faults can only steepen the fit, so
-    the flatter of two slopes is taken. The bar is then Benjamini and Hochberg's.
+    The logarithm of a clean series' peak follows Gumbel's law. Faults steepen its upper slope, so
+    the lower one bounds it. The bar is then Benjamini and Hochberg's.
     """
     peaks = np.sort(peaks[peaks > 0])[::-1]
     if len(peaks) < FEWEST_SERIES or (quantiles := np.quantile(peaks, _SHARES))[1] >= 1:
         return 1.0
     reduced = -np.log(-np.log(_SHARES))
-    slope = np.min(np.diff(np.log(quantiles)) / np.diff(reduced))
+    lower, upper = np.diff(np.log(quantiles)) / np.diff(reduced)
+    slope = min(upper, STEEPENING * lower)
 
     def reached_by(share: Floats | float) -> Any:
         return quantiles[1] * np.exp(slope * (-np.log(-np.log1p(-share)) - reduced[1]))
