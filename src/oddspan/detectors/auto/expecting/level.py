@@ -240,9 +240,7 @@ def _track_curve(medians: Floats, patience: int) -> tuple[Floats, Bools, Ints]:
 
 
 def _by_row(levels: Floats, regimes: Ints, block: int, rows: int) -> Floats:
-    ends = np.concatenate(
-        [2 * levels[:1] - levels[:2][-1], levels, 2 * levels[-1:] - levels[-2:][0]]
-    )
+    ends = np.pad(levels, 1, "reflect", reflect_type="odd")
     level = np.interp(np.arange(rows), (np.arange(len(ends)) - 0.5) * block - 0.5, ends)
     for before in np.flatnonzero(np.diff(regimes)):
         level[before * block : (before + 1) * block] = levels[before]

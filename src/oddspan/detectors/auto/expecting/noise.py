@@ -73,13 +73,12 @@ def smallest_change(readings: Floats, residuals: Floats) -> float:
     changes = ordered(np.abs(np.diff(residuals))[changed])
     low, usual, high = quantiles(readings, [0.15, 0.5, 0.85])
     least = max(1e-13 * max(abs(low), abs(high)), 1e-4 * (high - low) or 1e-3 * abs(low), 1e-60)
+    timetabled = False
     if low == usual == 0 and not (readings % 1 > 0).any():
         # Counts come by chance, unless a timetable accounts for them.
-        misses = np.abs(residuals[readings > 0])
-        if len(misses) and quantiles(misses, [0.75])[0] < 0.05:
-            return 0.2
-        least = 1.0
-    if low == high and _rests_between_incidents(readings, usual):
+        least, misses = 1.0, np.abs(residuals[readings > 0])
+        timetabled = bool(len(misses)) and quantiles(misses, [0.75])[0] < 0.05
+    if timetabled or (low == high and _rests_between_incidents(readings, usual)):
         return least / 5
     if len(changes) < FEWEST_CHANGES:
         return least

@@ -1,5 +1,7 @@
 """Finding a period in the data, and the phase of rows within it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
@@ -95,16 +97,20 @@ def aligned(profile: Floats, period: float, values: Floats, level: float) -> Flo
     slower = cycle_mean(values, period) - profile.mean() if rows >= 2 * period + 8 else level
     values = np.clip(values - slower, profile.min() - reach, profile.max() + reach)
     laid, length = np.empty(rows), int(max(ALIGNED_CYCLES * period, 256))
+    best_shift = shift_finder(profile)
     for start in range(0, rows, length):
         seen = slice(max(min(start, rows - length), 0), start + length)
-        shift = best_shift(profile, bins[seen], values[seen])
+        shift = best_shift(bins[seen], values[seen])
         laid[start : start + length] = profile[(bins[start : start + length] - shift) % size]
     return laid
 
 
-def best_shift(profile: Floats, bins: Ints, values: Floats) -> int:
-    """The shift for which ``profile[bins - shift]`` has the least squared error."""
-    size = len(profile)
-    counts, sums = (np.bincount(bins, part, size) for part in (~np.isnan(values), zeroed(values)))
-    spectrum, squares = rfft(profile).conj(), rfft(profile**2).conj()
-    return int(irfft(rfft(counts) * squares - 2 * rfft(sums) * spectrum, size).argmin())
+def shift_finder(profile: Floats) -> Callable[[Ints, Floats], int]:
+    """From bins and values, the shift at which ``profile[bins - shift]`` fits them best."""
+    size, spectrum, squares = len(profile), rfft(profile).conj(), rfft(profile**2).conj()
+
+    def best_shift(bins: Ints, values: Floats) -> int:
+        counts, sums = (np.bincount(bins, x, size) for x in (~np.isnan(values), zeroed(values)))
+        return int(irfft(rfft(counts) * squares - 2 * rfft(sums) * spectrum, size).argmin())
+
+    return best_shift

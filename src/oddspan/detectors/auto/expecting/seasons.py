@@ -238,9 +238,8 @@ def _wavers(cycles: Floats, errors: Floats, period: float) -> bool:
     misses, slopes = (in_blocks(x, length)[:-1] for x in (errors, np.gradient(cycles - errors)))
     squares = (misses**2).sum(axis=1)
     shares = (misses * slopes).sum(axis=1) ** 2 / (squares * (slopes**2).sum(axis=1) + 1e-300)
-    return median(shares) > WAVERING_SHARE and median(
-        squares
-    ) / length > WAVERING_SIZE**2 * _variance(cycles, period)
+    least = WAVERING_SIZE**2 * _variance(cycles, period)
+    return median(shares) > WAVERING_SHARE and median(squares) / length > least
 
 
 def _typical_correlation(values: Floats, lag: int) -> float:

@@ -27,7 +27,17 @@ from oddspan.detectors.live.rowwise.bursts import HABIT_MARGIN, MOST_HABIT
 from oddspan.detectors.live.rowwise.limits import LONGEST_RENEWAL
 from oddspan.detectors.live.rowwise.replay import LEARNED, SKIPPED, Roles
 
-UNKNOWN_NOISE = Noise(0.0, 0.0, 0.0, False, True, 0.0, 0.0, 0.0, False)
+UNKNOWN_NOISE = Noise(
+    resolution=0.0,
+    swing=0.0,
+    level=0.0,
+    plain=False,
+    patterned=True,
+    rhythm=0.0,
+    waveform=0.0,
+    rounding=0.0,
+    timetabled=False,
+)
 """What is assumed of rows that ``auto`` has not seen: they may hold bursts and patterns."""
 
 RANGE_TESTS = np.array(LEVEL_OF) == CENTRE

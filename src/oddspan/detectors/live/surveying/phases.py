@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddspan.detectors.auto.expecting.expectation import scaled_by
-from oddspan.detectors.auto.expecting.periods import best_shift
+from oddspan.detectors.auto.expecting.periods import shift_finder
 from oddspan.detectors.auto.robust import median, trimmed, zeroed
 from oddspan.detectors.live.memory import FIRST_BIN, FOUND, PROFILES, SLOW
 from oddspan.detectors.live.records import Record, Records, copied
@@ -29,7 +29,7 @@ def find_phase(series: Record, own: Records, history: History) -> None:
             shape = channel["profiles"][FIRST_BIN[profile] :][:size] * channel["sizes"][profile]
             ago = np.arange(1 - len(left), 1) * channel["paces"][profile]
             bins = np.rint(channel["positions"][profile] + ago).astype(np.int64) % size
-            shift = best_shift(shape, bins, left - median(left - shape.mean()))
+            shift = shift_finder(shape)(bins, left - median(left - shape.mean()))
             left, shifted = (left - shape[(bins - by) % size] for by in (0, shift))
             error, least = (zeroed(np.abs(one - median(one))).mean() for one in (left, shifted))
             if channel["is_lost"] or least < min(BETTER_SHARE * error, USUAL_ERRORS * usual):
